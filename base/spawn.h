@@ -1,0 +1,30 @@
+/* base/spawn.h: the one way to start a child. It gets default signal handling, an empty signal
+ * mask, the given environment and descriptors, and nothing else. */
+#pragma once
+#include "base/error.h"
+
+#include <sys/types.h>
+
+typedef struct {
+    const char *const *argv; /* argv[0] is looked up in this process's PATH */
+    const char *const *env;  /* NULL: this process's own */
+    const char *folder;      /* NULL: this process's own */
+    const int *fds;          /* fds[i] becomes descriptor i; -1 is /dev/null */
+    int fd_count;            /* at least 3 */
+    bool keep_terminal;      /* otherwise the child leads a session of its own */
+} VercdSpawn;
+
+/* Returns the child's pid, or -1. A missing program is VERCD_ERROR_NOT_FOUND. */
+pid_t vercd_spawn(const VercdSpawn *spawn, GError **error);
+/* Reaps pid. Returns its exit status, or 128 plus the signal that ended it. */
+int vercd_spawn_wait(pid_t pid);
+int vercd_spawn_status(int wait_status);
+
+/* Runs a program to its end, with no input, and returns its standard output. Another status than
+ * 0, or running past timeout seconds, is VERCD_ERROR_FAILED with its standard error as the cause.
+ */
+GBytes *vercd_spawn_output(const char *const *argv, const char *const *env, const char *folder,
+                           double timeout, GError **error);
+
+/* An unnamed file in memory that holds data, positioned at its start; -1 on failure. */
+int vercd_memory_file(const void *data, size_t size, GError **error);

@@ -1,0 +1,46 @@
+/* builders/spec.h: vercd.yaml, checked and brought to one form. */
+#pragma once
+#include "base/json.h"
+
+#define VERCD_SPEC_NAME "vercd.yaml"
+#define VERCD_SPEC_LIMIT ((size_t)4 << 20)
+
+typedef struct {
+    char *artifact; /* KIND/NAME */
+    /* A source has "path" (as written) or "url" (canonical) with "copy" (only if true), and may
+     * have "description". The other kinds have "run", and those of these that are not at their
+     * default: description, config, validate, fingerprint   strings code, outputs, pass_env arrays
+     * of strings params, env                                  objects of strings, as they were
+     * written inputs                                       object: alias to KIND/NAME[/SELECTOR]
+     *   lazy (false), timeout (seconds, a real), retries (an integer)
+     *   resources                                    object: cpus (a real), memory (bytes), gpus
+     * code and config are clean paths from the top of the repository, where "" is all of it. */
+    json_t *fields;
+    json_t *lines; /* see vercd_spec_blame */
+} VercdSpecItem;
+
+typedef struct {
+    char *file;       /* as messages name it */
+    char *branch;     /* or NULL */
+    GPtrArray *items; /* VercdSpecItem, each after those that it takes as inputs */
+} VercdSpec;
+
+/* folder is where the file lies in its repository ("" at the top). Every mistake is
+ * VERCD_ERROR_INVALID, as "FILE:LINE: cause; next step". */
+VercdSpec *vercd_spec_parse(GBytes *text, const char *file, const char *folder, GError **error);
+void vercd_spec_free(VercdSpec *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(VercdSpec, vercd_spec_free)
+
+/* NULL if the file does not define artifact. */
+const VercdSpecItem *vercd_spec_find(const VercdSpec *self, const char *artifact);
+/* The item that an input binds to: it is named with no selector, and defined in this file. */
+const VercdSpecItem *vercd_spec_bound_input(const VercdSpec *self, const char *input);
+
+/* Puts "FILE:LINE: ARTIFACT: " before *error. The line is that of member (an alias or name, or a
+ * string as it stands in fields) within key; or of key if member is NULL; or else of the item. */
+void vercd_spec_blame(const VercdSpec *self, const VercdSpecItem *item, const char *key,
+                      const char *member, GError **error);
+
+/* prefix, then name in upper case with '-' and '.' as '_': VERCD_PARAM_ and lr give VERCD_PARAM_LR.
+ */
+char *vercd_spec_variable(const char *prefix, const char *name);
