@@ -44,6 +44,10 @@ $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(UNIT_SUPPORT) $(BUILD
 	@echo "  LINK $@"
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LINK_FLAGS) -o $@
 
+$(BUILD)/tests/unit/tool_%: $(BUILD)/tests/unit/tool_%.o $(UNIT_SUPPORT) $(BUILD)/libvercd.a
+	@echo "  LINK $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LINK_FLAGS) -o $@
+
 clean:
 	rm -rf $(BUILD)
 
