@@ -8,21 +8,23 @@
 typedef struct {
     char *artifact; /* KIND/NAME */
     /* A source has "path" (as written) or "url" (canonical) with "copy" (only if true), and may
-     * have "description". The other kinds have "run", and those of these that are not at their
-     * default: description, config, validate, fingerprint   strings code, outputs, pass_env arrays
-     * of strings params, env                                  objects of strings, as they were
-     * written inputs                                       object: alias to KIND/NAME[/SELECTOR]
-     *   lazy (false), timeout (seconds, a real), retries (an integer)
-     *   resources                                    object: cpus (a real), memory (bytes), gpus
+     * have "description". The other kinds have "run", and those of these not at their default:
+     * - description, config, validate, fingerprint: strings
+     * - code, outputs, pass_env: sorted arrays of distinct strings; only code may be empty
+     * - params, env: objects of strings, as they were written
+     * - inputs: an object, from alias to KIND/NAME[/SELECTOR]
+     * - lazy (false), timeout (seconds, a real), retries (an integer)
+     * - resources: an object of cpus (a real), memory (bytes) and gpus
      * code and config are clean paths from the top of the repository, where "" is all of it. */
     json_t *fields;
     json_t *lines; /* see vercd_spec_blame */
 } VercdSpecItem;
 
 typedef struct {
-    char *file;       /* as messages name it */
-    char *branch;     /* or NULL */
-    GPtrArray *items; /* VercdSpecItem, each after those that it takes as inputs */
+    char *file;        /* as messages name it */
+    char *branch;      /* or NULL */
+    GPtrArray *items;  /* VercdSpecItem, each after those that it takes as inputs */
+    GHashTable *index; /* see vercd_spec_find */
 } VercdSpec;
 
 /* folder is where the file lies in its repository ("" at the top). Every mistake is
