@@ -49,10 +49,12 @@ bool vercd_git_has_commit(VercdGit *self, const char *commit);
  * resolved, or refused by name. Nothing there is VERCD_ERROR_NOT_FOUND; more than VERCD_CODE_LIMIT
  * bytes is refused before they are read. */
 GPtrArray *vercd_git_committed(VercdGit *self, const char *path, GError **error);
-/* The same for the tracked files as they are in the work tree. */
+/* The same for the tracked files as they are in the work tree. Those that a sparse checkout left
+ * out are as committed, and a merge conflict is refused. */
 GPtrArray *vercd_git_working(VercdGit *self, const char *path, GError **error);
 /* The tracked paths at or below path that differ from HEAD, staged or not, within submodules too.
- */
+ * A submodule that is at another commit than HEAD records is named itself, even for a path inside
+ * it. This and the next are sorted, and keep what git first said. */
 GPtrArray *vercd_git_changed(VercdGit *self, const char *path, GError **error);
 /* The paths at or below path that are neither tracked nor ignored; a folder ends with a slash. */
 GPtrArray *vercd_git_untracked(VercdGit *self, const char *path, GError **error);
