@@ -108,6 +108,19 @@ static bool read_artifact(VercdSpec *self, const char *kind, const VercdYaml *na
     return vercd_spec_read_item(self, item, definition, folder, error);
 }
 
+/* With a name that no branch can have, every version would be an experiment. */
+static bool read_branch(VercdSpec *self, unsigned line, const VercdYaml *value, GError **error)
+{
+    const char *name = value->text;
+    if (name == NULL || strpbrk(name, " \t\n~^:?*[\\") || strstr(name, "\u00a0") ||
+        g_str_has_prefix(name, "refs/") || g_str_has_suffix(name, ".") ||
+        g_str_has_suffix(name, "/"))
+        return vercd_yaml_fail(self->file, line, error,
+                               "branch must be the short name of one branch, as in 'branch: main'");
+    self->branch = g_strdup(name);
+    return true;
+}
+
 static bool read_section(VercdSpec *self, const VercdYaml *key, const VercdYaml *value,
                          const char *folder, GError **error)
 {
@@ -121,13 +134,8 @@ static bool read_section(VercdSpec *self, const VercdYaml *key, const VercdYaml 
     }
     if (vercd_spec_is_empty(value) || (value->type == VERCD_YAML_LIST && value->values->len == 0))
         return true;
-    if (is_branch) {
-        self->branch = g_strdup(value->text);
-        return self->branch != NULL ||
-               vercd_yaml_fail(self->file, key->line, error,
-                               "branch is %s; write the name of one branch, as in 'branch: main'",
-                               vercd_spec_describe(value));
-    }
+    if (is_branch)
+        return read_branch(self, key->line, value, error);
     if (value->type != VERCD_YAML_MAP)
         return vercd_yaml_fail(self->file, key->line, error,
                                "%s is %s; write an indented 'NAME:' for each, with no '-'",

@@ -104,6 +104,20 @@ static const char *advice_for(const char *problem)
     return "check the indentation and the quotes";
 }
 
+/* The first line with a no-break space where YAML wants a space, as in text from a web page; or 0.
+ */
+static unsigned line_of_false_space(GBytes *data)
+{
+    g_autofree char *text = vercd_text_of(data);
+    unsigned line = 1;
+    for (const char *cursor = text; *cursor; cursor++) {
+        line += *cursor == '\n';
+        if (strchr(":- \n", *cursor) && g_str_has_prefix(cursor + 1, "\u00a0"))
+            return line;
+    }
+    return 0;
+}
+
 static bool fail_syntax(const Reader *reader, GError **error)
 {
     const yaml_parser_t *parser = &reader->parser;
@@ -113,6 +127,15 @@ static bool fail_syntax(const Reader *reader, GError **error)
     if (scanning && *parser->buffer.pointer == '\t')
         return vercd_yaml_fail(reader->file, line, error,
                                "YAML does not allow a tab here; indent with spaces");
+    if (scanning && parser->unread >= 3 && memcmp(parser->buffer.pointer, "```", 3) == 0)
+        return vercd_yaml_fail(reader->file, line, error,
+                               "``` is Markdown and no part of YAML; remove the line");
+    unsigned suspect = line_of_false_space(reader->text);
+    if (suspect != 0 && suspect <= line)
+        return vercd_yaml_fail(reader->file, suspect, error,
+                               "a no-break space here may be why line %u fails (%s); type the "
+                               "spaces again",
+                               line, problem);
     if (parser->context == NULL || start == line)
         return vercd_yaml_fail(reader->file, line, error, "%s; %s", problem, advice_for(problem));
     /* An unfinished token is noticed only on a later line, where nothing is wrong. */
