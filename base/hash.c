@@ -5,6 +5,10 @@
 #include <string.h>
 #include <sys/random.h>
 #include <xxhash.h>
+/* Where the library has it, this header swaps in versions that use the CPU's widest vectors. */
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>
+#endif
 
 struct VercdHasher {
     EVP_MD_CTX *context;

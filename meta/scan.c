@@ -1,0 +1,213 @@
+#include "meta/scan.h"
+
+#include "base/sync.h"
+#include "base/work.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PART VERCD_MIB
+#define BATCH 64
+/* A file that changed this recently may change again within one tick of its file system's clock. */
+#define SETTLE_SECONDS 2
+
+typedef struct {
+    VercdProgress *progress;
+    uint32_t count;
+} Scan;
+
+static VercdStamp stamp_of(const struct stat *status)
+{
+    return (VercdStamp){status->st_ino, status->st_size,
+                        status->st_mtim.tv_sec * 1000000000 + status->st_mtim.tv_nsec,
+                        status->st_ctim.tv_sec * 1000000000 + status->st_ctim.tv_nsec};
+}
+
+static VercdNode *scan_path(Scan *scan, const char *path, int depth, GError **error);
+
+static VercdNode *scan_folder(Scan *scan, const char *path, int depth, GError **error)
+{
+    g_autoptr(GPtrArray) names = vercd_list_folder(path, error);
+    if (names == NULL)
+        return NULL;
+    g_autoptr(VercdNode) folder = vercd_node_new(VERCD_FOLDER);
+    for (guint i = 0; i < names->len; i++) {
+        g_autofree char *below = g_build_filename(path, names->pdata[i], NULL);
+        if (!vercd_file_name_is_safe(names->pdata[i]))
+            return vercd_fail_null(error, VERCD_ERROR_INVALID,
+                                   "the name of %s is over %d bytes; shorten it", below,
+                                   VERCD_FILE_NAME_LIMIT);
+        VercdNode *child = scan_path(scan, below, depth + 1, error);
+        if (child == NULL)
+            return NULL;
+        vercd_node_set(folder, names->pdata[i], child);
+    }
+    return g_steal_pointer(&folder);
+}
+
+static VercdNode *scan_path(Scan *scan, const char *path, int depth, GError **error)
+{
+    if (!vercd_progress_add(scan->progress, 1, error))
+        return NULL;
+    if (depth > VERCD_DEPTH_LIMIT || ++scan->count >= VERCD_ENTRY_LIMIT)
+        return vercd_fail_null(error, VERCD_ERROR_INVALID,
+                               "%s is past the limits of a version: %u entries, in folders %d deep",
+                               path, VERCD_ENTRY_LIMIT, VERCD_DEPTH_LIMIT);
+    struct stat status;
+    if (lstat(path, &status) != 0)
+        return vercd_fail_errno_null(error, "cannot read %s", path);
+    if (S_ISDIR(status.st_mode))
+        return scan_folder(scan, path, depth, error);
+    if (S_ISLNK(status.st_mode)) {
+        g_autofree char *target = g_file_read_link(path, NULL);
+        return target ? vercd_node_new_symlink(target)
+                      : vercd_fail_errno_null(error, "cannot read %s", path);
+    }
+    if (!S_ISREG(status.st_mode))
+        return vercd_fail_null(
+            error, VERCD_ERROR_INVALID,
+            "%s is a %s; a version holds only files, folders and symlinks, so remove it", path,
+            S_ISFIFO(status.st_mode)   ? "named pipe"
+            : S_ISSOCK(status.st_mode) ? "socket"
+                                       : "device");
+    VercdNode *file = vercd_node_new(status.st_mode & S_IXUSR ? VERCD_EXECUTABLE : VERCD_FILE);
+    file->path = g_strdup(path);
+    file->size = status.st_size;
+    file->stamp = stamp_of(&status);
+    return file;
+}
+
+VercdNode *vercd_scan(const char *path, VercdProgress *progress, GError **error)
+{
+    vercd_progress_begin(progress, 0, "files", "Listing %s", path);
+    g_autofree char *real = vercd_path_real(path);
+    VercdNode *found = scan_path(&(Scan){progress}, real, 0, error);
+    if (found == NULL || found->type == VERCD_FOLDER)
+        return found;
+    g_autoptr(VercdNode) top = vercd_node_new(VERCD_FOLDER);
+    g_autofree char *name = g_path_get_basename(path);
+    vercd_node_set(top, name, found);
+    if (found->type == VERCD_SYMLINK)
+        return vercd_fail_null(error, VERCD_ERROR_NOT_FOUND,
+                               "%s is a symlink to %s, which does not exist", path, found->target);
+    return g_steal_pointer(&top);
+}
+
+static bool fail_changed(const VercdNode *file, GError **error)
+{
+    return vercd_fail(
+        error, VERCD_ERROR_CHANGED,
+        "%s changed while it was being read; let whatever writes it finish, and try again",
+        file->path);
+}
+
+static bool read_file(const VercdNode *file, uint64_t *checksum, VercdContentSink sink, void *data,
+                      GError **error)
+{
+    vercd_autofd int fd = open(file->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return vercd_fail_errno(error, "cannot read %s", file->path);
+    g_autofree uint8_t *part = g_malloc(MIN(file->size, PART));
+    *checksum = 0;
+    for (uint64_t at = 0; at < file->size; at += PART) {
+        size_t size = MIN(PART, file->size - at);
+        ssize_t count = vercd_pread_all(fd, part, size, at);
+        if (count < 0)
+            return vercd_fail_errno(error, "cannot read %s", file->path);
+        if ((size_t)count < size)
+            return fail_changed(file, error);
+        *checksum = vercd_checksum(part, size, *checksum);
+        if (!sink(part, size, data, error))
+            return false;
+    }
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return vercd_fail_errno(error, "cannot read %s", file->path);
+    VercdStamp now = stamp_of(&status);
+    return memcmp(&now, &file->stamp, sizeof now) == 0 || fail_changed(file, error);
+}
+
+bool vercd_scan_reread(const VercdNode *file, VercdContentSink sink, void *data, GError **error)
+{
+    uint64_t checksum = 0;
+    return read_file(file, &checksum, sink, data, error) &&
+           (checksum == file->checksum || fail_changed(file, error));
+}
+
+typedef struct {
+    VercdStamp stamp;
+    uint64_t checksum;
+    VercdHash id;
+} Memo;
+
+typedef struct {
+    GPtrArray *files;
+    size_t batch;
+    VercdDb *stamps;
+    VercdProgress *progress;
+    VercdHasher *hasher; /* only in a thread's own copy */
+} Hashing;
+
+static bool hash_part(const void *part, size_t size, void *data, GError **error)
+{
+    const Hashing *hashing = data;
+    vercd_hasher_add(hashing->hasher, part, size);
+    return vercd_progress_add(hashing->progress, size, error);
+}
+
+static bool recall(VercdDb *stamps, VercdNode *file)
+{
+    g_autoptr(GBytes) value = NULL;
+    Memo memo;
+    if (stamps == NULL || !vercd_db_get(stamps, vercd_slice(file->path), &value, NULL) ||
+        value == NULL || g_bytes_get_size(value) != sizeof memo)
+        return false;
+    memcpy(&memo, g_bytes_get_data(value, NULL), sizeof memo);
+    file->id = memo.id;
+    file->checksum = memo.checksum;
+    return memcmp(&memo.stamp, &file->stamp, sizeof memo.stamp) == 0;
+}
+
+static bool hash_batch(size_t index, void *data, GError **error)
+{
+    g_autoptr(VercdHasher) hasher = vercd_hasher_new();
+    Hashing hashing = *(Hashing *)data;
+    hashing.hasher = hasher;
+    g_autoptr(VercdBatch) memos = vercd_batch_new();
+    double settled = vercd_wall_time() - SETTLE_SECONDS;
+    for (size_t i = index * hashing.batch; i < MIN((index + 1) * hashing.batch, hashing.files->len);
+         i++) {
+        VercdNode *file = hashing.files->pdata[i];
+        if (!read_file(file, &file->checksum, hash_part, &hashing, error))
+            return false;
+        file->id = vercd_hasher_finish(hasher);
+        Memo memo = {file->stamp, file->checksum, file->id};
+        if ((double)MAX(file->stamp.changed, 0) / 1e9 < settled)
+            vercd_batch_put(memos, vercd_slice(file->path), VERCD_SLICE_OF(memo));
+    }
+    if (hashing.stamps != NULL)
+        vercd_db_write(hashing.stamps, memos, NULL);
+    return true;
+}
+
+bool vercd_scan_hash(VercdNode *top, VercdDb *stamps, const char *label, VercdProgress *progress,
+                     GError **error)
+{
+    g_autoptr(GPtrArray) nodes = vercd_node_flatten(top, NULL);
+    g_autoptr(GPtrArray) files = g_ptr_array_new();
+    uint64_t total = 0;
+    for (guint i = 0; i < nodes->len; i++) {
+        VercdNode *node = nodes->pdata[i];
+        if (node->path != NULL && !recall(stamps, node)) {
+            g_ptr_array_add(files, node);
+            total += node->size;
+        }
+    }
+    vercd_progress_begin(progress, total, "bytes", "Hashing %s", label);
+    Hashing hashing = {files, CLAMP(files->len / 256, 1, BATCH), stamps, progress};
+    unsigned threads =
+        total < PART && files->len < BATCH ? 1 : CLAMP(g_get_num_processors(), 2, 16);
+    return vercd_parallel((files->len + hashing.batch - 1) / hashing.batch, threads, hash_batch,
+                          &hashing, error);
+}
