@@ -12,7 +12,14 @@
 /* These set ops and is_local, and leave url to the caller. */
 VercdStore *vercd_folder_open(void);
 VercdStore *vercd_s3_open(const VercdUrl *url, GError **error);
-VercdStore *vercd_webhdfs_open(const VercdUrl *url, GError **error);
+VercdStore *vercd_webhdfs_open(const VercdUrl *url);
+
+/* An environment variable, or NULL if it is unset or empty. */
+const char *vercd_variable(const char *name);
+/* Seconds since 1970, or -1 if text is not ISO 8601. */
+int64_t vercd_seconds_of_iso_time(const char *text);
+/* A server's words, made short and safe to show, with secret (may be NULL) taken out. */
+char *vercd_quote_server(const char *text, const char *secret);
 
 /* A VercdStoreSource whose data is a GBytes. */
 bool vercd_source_of_bytes(VercdRange range, void *out, void *bytes, GError **error);

@@ -1,19 +1,21 @@
 #include "store/backend.h"
 
-#include <curl/curl.h>
-#include <string.h>
+#include "store/http.h"
 
 void vercd_store_init(void)
 {
-    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
-        g_error("cannot initialise libcurl");
+    vercd_http_init();
 }
 
 static VercdStore *open_backend(const char *url, GError **error)
 {
     if (*url == '/')
         return vercd_folder_open();
-    return vercd_fail_null(error, VERCD_ERROR_UNSUPPORTED, "remote stores are not written yet");
+    g_autoptr(VercdUrl) parts = vercd_url_parse(url, error);
+    if (parts == NULL)
+        return NULL;
+    return g_str_equal(parts->scheme, "s3") ? vercd_s3_open(parts, error)
+                                            : vercd_webhdfs_open(parts);
 }
 
 VercdStore *vercd_store_open(const char *url, GError **error)

@@ -1,0 +1,29 @@
+<!-- The jars of a NameNode and a DataNode, for install-hadoop. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>vercd</groupId>
+  <artifactId>test-hadoop</artifactId>
+  <version>1</version>
+  <packaging>pom</packaging>
+  <properties>
+    <!-- The first release whose servers run on Java 17. -->
+    <hadoop.version>3.5.0</hadoop.version>
+  </properties>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-common</artifactId>
+      <version>${hadoop.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-hdfs</artifactId>
+      <version>${hadoop.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-hdfs-client</artifactId>
+      <version>${hadoop.version}</version>
+    </dependency>
+  </dependencies>
+</project>
