@@ -14,6 +14,14 @@ const char *vercd_variable(const char *name)
     return value != NULL && *value != '\0' ? value : NULL;
 }
 
+bool vercd_parse_count(const char *text, uint64_t *number)
+{
+    guint64 value = 0;
+    bool parsed = text != NULL && g_ascii_string_to_unsigned(text, 10, 0, INT64_MAX, &value, NULL);
+    *number = value;
+    return parsed;
+}
+
 int64_t vercd_seconds_of_iso_time(const char *text)
 {
     /* GDateTime would take GLib's time zone locks, which ThreadSanitizer cannot see. */

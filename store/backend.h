@@ -16,6 +16,8 @@ VercdStore *vercd_webhdfs_open(const VercdUrl *url);
 
 /* An environment variable, or NULL if it is unset or empty. */
 const char *vercd_variable(const char *name);
+/* A decimal number that is not negative. text may be NULL. */
+bool vercd_parse_count(const char *text, uint64_t *number);
 /* Seconds since 1970, or -1 if text is not ISO 8601. */
 int64_t vercd_seconds_of_iso_time(const char *text);
 /* A server's words, made short and safe to show, with secret (may be NULL) taken out. */

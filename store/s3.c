@@ -35,14 +35,6 @@ static char *tag_of(const char *etag)
     return g_strndup(etag, strcspn(etag, "\""));
 }
 
-static bool parse_number(const char *text, uint64_t *number)
-{
-    guint64 value = 0;
-    bool parsed = text != NULL && g_ascii_string_to_unsigned(text, 10, 0, INT64_MAX, &value, NULL);
-    *number = value;
-    return parsed;
-}
-
 /* What the headers of a reply to GET say. */
 typedef struct {
     uint64_t start, size; /* where the body starts, and the whole object's size */
@@ -61,10 +53,10 @@ static bool describe(const VercdReply *reply, Object *object, GError **error)
     if (reply->status == 206) {
         const char *range = vercd_reply_header(reply, "content-range");
         g_auto(GStrv) parts = g_strsplit_set(range ? range : "", " -/", -1);
-        has_size = g_strv_length(parts) == 4 && parse_number(parts[1], &object->start) &&
-                   parse_number(parts[3], &object->size);
+        has_size = g_strv_length(parts) == 4 && vercd_parse_count(parts[1], &object->start) &&
+                   vercd_parse_count(parts[3], &object->size);
     } else {
-        has_size = parse_number(vercd_reply_header(reply, "content-length"), &object->size);
+        has_size = vercd_parse_count(vercd_reply_header(reply, "content-length"), &object->size);
     }
     object->tag = tag_of(vercd_reply_header(reply, "etag"));
     return (has_size && object->tag != NULL) ||
@@ -250,7 +242,7 @@ static bool visit_entry(const Listing *listing, const VercdXml *entry, bool is_e
                                vercd_seconds_of_iso_time(vercd_xml_text(entry, "LastModified")),
                            .tag = tag ? tag : ""};
     bool is_sound = key != NULL && g_str_has_prefix(key, listing->prefix) && item.mtime >= 0 &&
-                    parse_number(vercd_xml_text(entry, "Size"), &item.size);
+                    vercd_parse_count(vercd_xml_text(entry, "Size"), &item.size);
     item.is_folder = is_sound && item.size == 0 && g_str_has_suffix(key, "/");
     if (!is_sound || (tag == NULL && !item.is_folder)) {
         g_autofree char *name = vercd_quote_server(raw, NULL);

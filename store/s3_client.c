@@ -211,6 +211,11 @@ static bool exchange(VercdS3Client *self, VercdS3Call *call, const VercdKeys *ke
     if (!vercd_http_send(self->http, &request, retry, &call->reply, error))
         return false;
     call->document = vercd_xml_parse(call->reply.body->str, call->reply.body->len);
+    const char *body = call->reply.body->str;
+    if (call->document == NULL && !vercd_reply_is_ok(&call->reply) &&
+        (g_str_has_prefix(body, "<?xml") || g_str_has_prefix(body, "<Error>")))
+        return vercd_fail(error, VERCD_ERROR_UNAVAILABLE, "HTTP %ld came with a broken document",
+                          call->reply.status);
     return true;
 }
 

@@ -2,7 +2,12 @@
  *
  * A key is a path below the store's URL, with no leading slash. VERCD_ERROR_NOT_FOUND means that
  * the store itself said that this key is absent, and never that the store could not be asked.
- * Passing faults are retried inside the call; VERCD_ERROR_UNAVAILABLE means that they lasted. */
+ * Passing faults are retried inside the call; VERCD_ERROR_UNAVAILABLE means that they lasted, and
+ * a write that ends so may still have happened. A key with an empty, "." or ".." part is
+ * VERCD_ERROR_INVALID, as is a bucket that does not exist. Messages name the object's URL.
+ *
+ * While a local store's top folder is missing, calls give VERCD_ERROR_UNAVAILABLE, but a listing of
+ * "" is empty, and writing a key with no slash in it makes the folder. */
 #pragma once
 #include "base/error.h"
 
@@ -92,5 +97,6 @@ bool vercd_store_list(VercdStore *self, const char *folder, VercdStoreVisit visi
 bool vercd_store_remove(VercdStore *self, const char *key, GError **error);
 
 /* Creates a key under probes/ twice, then races several writers for another, and removes both.
- * Fails with VERCD_ERROR_UNSUPPORTED unless exactly one create of each succeeds. */
+ * Fails with VERCD_ERROR_UNSUPPORTED unless exactly one create of each succeeds. It makes a local
+ * store's top folder if that is missing. */
 bool vercd_store_probe(VercdStore *self, GError **error);

@@ -183,8 +183,8 @@ static bool hdfs_upload(VercdStore *store, const char *key, uint64_t size, Vercd
     return write_file(store, key, &write, error);
 }
 
-/* OPEN takes no precondition. So bytes count as one file's only if its status is the same before
- * and after them; the exception is an untagged range that arrives in a single reply. */
+/* OPEN takes no precondition. One reply holds bytes of one file; those of several replies count as
+ * one file's only if its status is the same before and after them. */
 typedef struct {
     VercdHdfsClient *client;
     const char *path;
@@ -197,18 +197,31 @@ typedef struct {
     Status before; /* its tag is empty until it is known */
 } Fetch;
 
-static bool open_rest(Fetch *fetch, VercdRetry *retry, GError **error)
+/* The file may have been replaced by one of another size since it was looked up. */
+static bool accept_entire(const VercdReply *reply, void *data, GError **error)
+{
+    Fetch *fetch = data;
+    uint64_t size;
+    if (!vercd_parse_count(vercd_reply_header(reply, "content-length"), &size) ||
+        size == fetch->before.size)
+        return true;
+    fetch->before.tag[0] = '\0';
+    return vercd_download_allocate(&fetch->download, size, fetch->limit, error);
+}
+
+static bool open_rest(Fetch *fetch, bool is_entire, VercdRetry *retry, GError **error)
 {
     VercdDownload *download = &fetch->download;
     if (download->done == download->range.length)
         return true;
-    g_autofree char *query = g_strdup_printf("op=OPEN&offset=%" PRIu64 "&length=%" PRIu64,
-                                             download->range.offset + download->done,
-                                             download->range.length - download->done);
-    VercdRequest transfer = {.download = download};
+    g_autofree char *ranged = g_strdup_printf("op=OPEN&offset=%" PRIu64 "&length=%" PRIu64,
+                                              download->range.offset + download->done,
+                                              download->range.length - download->done);
+    VercdRequest transfer = {
+        .download = download, .accept = is_entire ? accept_entire : NULL, .accept_data = fetch};
     fetch->call.method = "GET";
     fetch->call.path = fetch->path;
-    fetch->call.query = query;
+    fetch->call.query = is_entire ? "op=OPEN" : ranged;
     fetch->call.transfer = &transfer;
     if (!vercd_hdfs_attempt(fetch->client, &fetch->call, retry, error))
         return false;
@@ -217,6 +230,17 @@ static bool open_rest(Fetch *fetch, VercdRetry *retry, GError **error)
     /* A whole reply with too little in it may be anyone's page, so none of it is kept. */
     download->done = 0;
     return vercd_fail(error, VERCD_ERROR_UNAVAILABLE, "the reply ended early");
+}
+
+/* A reply with all of a file is whole if the file had that size just before it or just after. */
+static bool check_entire(const Fetch *fetch, VercdRetry *retry, GError **error)
+{
+    Status status = fetch->before;
+    if (status.size != fetch->download.done &&
+        !stat_file(fetch->client, fetch->path, retry, &status, error))
+        return false;
+    return status.size == fetch->download.done ||
+           vercd_fail(error, VERCD_ERROR_UNAVAILABLE, "the reply is not as long as the file");
 }
 
 /* Compares the file with what the bytes so far came from, and starts again if it is another. */
@@ -246,8 +270,9 @@ static bool attempt_fetch(VercdRetry *retry, void *data, GError **error)
     if (is_checked && !check_file(fetch, retry, error))
         return false;
 
+    bool is_entire = fetch->is_whole && fetch->download.done == 0;
     g_autoptr(GError) problem = NULL;
-    if (!open_rest(fetch, retry, &problem)) {
+    if (!open_rest(fetch, is_entire, retry, &problem)) {
         /* Reading past the end looks like a passing fault, and there may be no second attempt. */
         g_autoptr(GError) cause = NULL;
         if (retry->is_brief && vercd_error_is(problem, VERCD_ERROR_UNAVAILABLE) &&
@@ -255,6 +280,8 @@ static bool attempt_fetch(VercdRetry *retry, void *data, GError **error)
             return vercd_propagate(error, &cause);
         return vercd_propagate(error, &problem);
     }
+    if (is_entire)
+        return check_entire(fetch, retry, error);
     if (!is_checked && fetch->wanted == NULL)
         return true;
     return check_file(fetch, retry, error) &&
@@ -343,7 +370,8 @@ static bool list_page(Listing *listing, char **after, GError **error)
     g_autofree char *path = full_path(listing->store, listing->folder);
     g_autoptr(GString) query = g_string_new("op=LISTSTATUS_BATCH");
     if (previous != NULL) {
-        g_string_append(query, "&startAfter=");
+        /* Hadoop 3.5.0 ignores the documented spelling, startAfter. */
+        g_string_append(query, "&startafter=");
         vercd_http_escape(query, previous, NULL);
     }
     g_auto(VercdHdfsCall) call = {"GET", path, query->str, "DirectoryListing"};

@@ -177,7 +177,9 @@ static bool exchange(VercdHdfsClient *self, VercdHdfsCall *call, const VercdRequ
         return false;
     g_autoptr(GBytes) body = g_bytes_new_static(reply->body->str, reply->body->len);
     call->json = reply->body->len ? vercd_json_decode(body, "the reply", NULL) : NULL;
-    return true;
+    return call->json != NULL || reply->body->str[0] != '{' ||
+           vercd_fail(error, VERCD_ERROR_UNAVAILABLE, "HTTP %ld came with a broken document",
+                      reply->status);
 }
 
 static void add_parameter(GString *url, const char *name, const char *value)
