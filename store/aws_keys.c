@@ -22,18 +22,15 @@ struct VercdKeyring {
     GError *failure;   /* asking; of the last time */
 };
 
-static void keys_clear(void *data)
+void vercd_keys_unref(VercdKeys *self)
 {
-    VercdKeys *self = data;
+    if (--self->references > 0)
+        return;
     g_free(self->id);
     g_free(self->secret);
     g_free(self->token);
     g_free(self->origin);
-}
-
-void vercd_keys_unref(VercdKeys *self)
-{
-    g_atomic_rc_box_release_full(self, keys_clear);
+    g_free(self);
 }
 
 static VercdKeys *keys_new(const char *id, const char *secret, const char *token,
@@ -45,9 +42,9 @@ static VercdKeys *keys_new(const char *id, const char *secret, const char *token
                                "the AWS keys from %s are incomplete or malformed; both an access "
                                "key id and a secret access key are needed",
                                origin);
-    VercdKeys *self = g_atomic_rc_box_new(VercdKeys);
+    VercdKeys *self = g_new(VercdKeys, 1);
     *self = (VercdKeys){g_strdup(id), g_strdup(secret), token && *token ? g_strdup(token) : NULL,
-                        g_strdup(origin)};
+                        g_strdup(origin), .references = 1};
     return self;
 }
 
@@ -148,7 +145,8 @@ static VercdKeys *peek(VercdKeyring *self, bool *is_due)
     *is_due = expires && now >= self->renew_at;
     if (self->keys == NULL || (expires && now >= self->keys->expires))
         return NULL;
-    return g_atomic_rc_box_acquire(self->keys);
+    self->keys->references++;
+    return self->keys;
 }
 
 static bool are_same(const VercdKeys *a, const VercdKeys *b)
@@ -193,9 +191,9 @@ VercdKeys *vercd_keyring_get(VercdKeyring *self, const VercdKeys *refused, doubl
 
     VERCD_LOCK(&self->asking);
     g_autoptr(VercdKeys) meanwhile = peek(self, &is_due);
-    bool is_resting = vercd_now() < self->rest_until;
-    if (meanwhile == NULL ? !is_resting || self->failure == NULL
-                          : meanwhile == refused && !is_resting)
+    bool is_resting =
+        vercd_now() < self->rest_until && (meanwhile != NULL || self->failure != NULL);
+    if ((meanwhile == NULL || meanwhile == refused) && !is_resting)
         renew(self, timeout);
     VercdKeys *fresh = peek(self, &is_due);
     if (fresh == NULL)

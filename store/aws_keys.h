@@ -8,6 +8,7 @@ typedef struct {
     char *token;    /* may be NULL */
     char *origin;   /* where they came from, for messages */
     double expires; /* seconds since 1970, or 0 for never */
+    _Atomic unsigned references;
 } VercdKeys;
 
 void vercd_keys_unref(VercdKeys *self);

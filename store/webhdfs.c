@@ -94,10 +94,13 @@ static bool attempt_draft(VercdRetry *retry, void *data, GError **error)
     /* Without sync_block, DataNodes do not sync what they acknowledge. */
     write->call.query = "op=CREATE&overwrite=false&createflag=create,sync_block";
     write->call.transfer = &transfer;
-    if (!vercd_hdfs_attempt(write->client, &write->call, retry, error))
-        return false;
-
     g_autoptr(GError) problem = NULL;
+    if (!vercd_hdfs_attempt(write->client, &write->call, retry, &problem)) {
+        /* libcurl sends a request twice if the first reply is lost on a reused connection. */
+        if (vercd_hdfs_call_failed_with(&write->call, "FileAlreadyExistsException"))
+            problem->code = VERCD_ERROR_UNAVAILABLE;
+        return vercd_propagate(error, &problem);
+    }
     if (!stat_file(write->client, draft, retry, &write->written, &problem) &&
         !vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
         return vercd_propagate(error, &problem);

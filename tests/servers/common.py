@@ -42,7 +42,9 @@ def free_port():
 def run(command, env=None):
     """Runs a program to its end and returns its output, which a failure quotes."""
     command = [str(word) for word in command]
-    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
+    done = subprocess.run(
+        command, env=env, capture_output=True, text=True, timeout=120, check=False
+    )
     if done.returncode != 0:
         raise RuntimeError(f"{command[0]} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
     return done.stdout

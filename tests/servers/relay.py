@@ -15,10 +15,10 @@ import socket
 import struct
 import sys
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from http.client import HTTPException
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Callable, Optional
 from urllib.parse import urlsplit
 
 from .common import Reply, Server, free_port, request
@@ -32,9 +32,9 @@ HOP_HEADERS = {"connection", "content-length", "expect", "keep-alive", "transfer
 @dataclass
 class Rule:
     action: Callable
-    method: Optional[str]
+    method: str | None
     match: str
-    times: Optional[int]
+    times: int | None
     every: int
     seen: int = 0
     hits: int = 0
@@ -206,7 +206,9 @@ def answer(status, body=b"", headers=None):
 
 
 def s3_error(status, code, message="injected", headers=None):
-    return answer(status, f"<Error><Code>{code}</Code><Message>{message}</Message></Error>", headers)
+    return answer(
+        status, f"<Error><Code>{code}</Code><Message>{message}</Message></Error>", headers
+    )
 
 
 def hdfs_error(status, exception, message="injected"):

@@ -5,12 +5,11 @@ from pathlib import Path
 import pytest
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-pytest.register_assert_rewrite("store_driver")
 
-from servers.hdfs import Hdfs  # noqa: E402
-from servers.minio import Minio  # noqa: E402
-from servers.relay import Relay  # noqa: E402
-from store_driver import Store  # noqa: E402
+from servers.hdfs import Hdfs
+from servers.minio import Minio
+from servers.relay import Relay
+from store_driver import Store
 
 
 @pytest.fixture(scope="session")

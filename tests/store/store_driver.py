@@ -24,7 +24,7 @@ def client_environment(env):
 def check_conformance(url, env):
     env = client_environment(env | {"VERCD_TEST_STORE": url})
     done = subprocess.run(
-        [BINARIES / "test_store"], env=env, capture_output=True, text=True, timeout=300
+        [BINARIES / "test_store"], env=env, capture_output=True, text=True, timeout=300, check=False
     )
     assert done.returncode == 0, done.stdout + done.stderr
 
@@ -95,6 +95,6 @@ class Store:
     def stat(self, key):
         return self.call("stat", key)[0]
 
-    def keys(self, folder=""):
+    def listing(self, folder=""):
         """Sorted, with a slash after each folder."""
         return sorted(item["key"] + "/" * item["is_folder"] for item in self.call("list", folder))

@@ -90,7 +90,7 @@ def test_failed_page_fails_the_listing(relay, store):
     relay.add(answer(403), "GET", "continuation-token|startafter")
     relay.add(small_pages(2), "GET", LISTING)
     with fails("denied", "cannot list"):
-        store.keys("log")
+        store.listing("log")
 
 
 def test_awkward_names_survive_page_breaks(relay, store):
@@ -98,7 +98,7 @@ def test_awkward_names_survive_page_breaks(relay, store):
     for key in names:
         store.create(key, b"")
     relay.add(small_pages(1), "GET", LISTING)
-    assert store.keys() == names
+    assert store.listing() == names
 
 
 def test_connections_are_reused(relay, store):
@@ -123,4 +123,4 @@ def test_helpers_agree_with_the_store(server, store, name):
     store.create("d", b"ours")
     assert (store.get("a/b c"), server.get(f"{url}/d")) == (b"theirs", b"ours")
     server.delete(f"{url}/d")
-    assert server.list(url) == store.keys() == ["a/b c"]
+    assert server.list(url) == store.listing() == ["a/b c"]

@@ -102,26 +102,26 @@ def test_failed_multipart_upload_is_aborted(minio, relay, store, name):
     relay.add(refuse, "PUT", "partNumber=2")
     with fails("denied", "s3:PutObject"):
         store.replace("large", LARGE)
-    assert (seen, uploads(), store.keys()) == ([1], 0, [])
+    assert (seen, uploads(), store.listing()) == ([1], 0, [])
 
 
 def test_listing_crosses_the_servers_own_page_size(minio, relay, store, name):
     keys = [f"{number:04}" for number in range(1005)]
     for key in keys:
         minio.put(f"{minio.url(name)}/{key}", b"")
-    assert store.keys() == keys
+    assert store.listing() == keys
     assert relay.requests == 2
 
 
 def test_folder_markers_are_listed_as_folders(minio, store, name):
     minio.put(minio.url(name) + "/a/empty/", b"")
-    assert store.keys("a") == ["a/empty/"]
-    assert store.keys("a/empty") == []
+    assert store.listing("a") == ["a/empty/"]
+    assert store.listing("a/empty") == []
 
 
 def test_missing_bucket_is_not_a_missing_key(minio, open_store):
     store = open_store("s3://no-such-bucket/store", minio.env)
-    calls = [store.get, store.stat, store.keys, lambda key: store.create(key, b"")]
+    calls = [store.get, store.stat, store.listing, lambda key: store.create(key, b"")]
     for call in [*calls, lambda key: store.call("remove", key)]:
         with fails("invalid", "no bucket 'no-such-bucket'", "create it"):
             call("key")
@@ -141,7 +141,7 @@ def test_session_token_is_sent(minio, open_store, name):
         "AWS_SECRET_ACCESS_KEY": keys["SecretAccessKey"],
     }
     with fails("denied"):
-        open_store(minio.url(name), env).keys()
+        open_store(minio.url(name), env).listing()
     store = open_store(minio.url(name), env | {"AWS_SESSION_TOKEN": keys["SessionToken"]})
     store.create("key", b"value")
     assert store.get("key") == b"value"
@@ -171,7 +171,7 @@ def test_public_bucket_is_read_unsigned(minio, open_store, name, option, env):
     minio.call("PUT", name, {"policy": ""}, policy).checked()
     minio.put(f"s3://{name}/key", b"public")
     store = open_store(f"s3://{name}{option}", minio.env | env)
-    assert (store.keys(), store.get("key")) == (["key"], b"public")
+    assert (store.listing(), store.get("key")) == (["key"], b"public")
     with fails("denied", "unsigned"):
         store.create("other", b"")
 

@@ -51,7 +51,7 @@ def write_supplier(path, key, seconds=3600):
     expiration = (datetime.now(zone) + timedelta(seconds=seconds)).isoformat()
     keys = {"AccessKeyId": key, "SecretAccessKey": "hush", "SessionToken": f"token-{key}"}
     text = json.dumps(keys | {"Version": 1, "Expiration": expiration})
-    write_program(path, f"echo \"$*\" >>\"$0.calls\"; echo '{text}'")
+    write_program(path, f'echo "$*" >>"$0.calls"; echo \'{text}\'')
 
 
 @pytest.fixture
@@ -73,6 +73,15 @@ def test_profile_gives_keys_region_and_endpoint(open_store, stand_in, env, tmp_p
     assert open_store("s3://bucket?profile=team", env).get("key") == b"team eu-west-1 -"
     assert open_store("s3://bucket", env | {"AWS_PROFILE": "team"}).get("key").startswith(b"team")
     assert stand_in.log == ["GET /right/bucket/key", "GET /bucket/key"]
+
+
+def test_bucket_can_be_part_of_the_host_name(open_store, stand_in, tmp_path):
+    (tmp_path / "config").write_text("[default]\ns3 =\n  addressing_style = virtual\n")
+    stand_in.add(lambda exchange: Reply(200, OBJECT, exchange.fields["host"].encode()))
+    # libcurl takes every name under localhost for loopback, with no lookup.
+    env = client_env(f"http://localhost:{stand_in.port}") | {"AWS_CONFIG_FILE": tmp_path / "config"}
+    assert open_store("s3://bucket", env).get("key") == b"bucket.localhost:%d" % stand_in.port
+    assert stand_in.log == ["GET /key"]
 
 
 def test_unknown_profile_is_refused(open_store, env):
@@ -196,7 +205,7 @@ def test_server_that_ignores_ranges_gives_no_wrong_bytes(stand_in, store):
 def test_doubtful_listing_is_an_error(stand_in, store, content):
     stand_in.add(answer(200, f"<ListBucketResult>{content}</ListBucketResult>"))
     with fails("failed", "listing"):
-        store.keys()
+        store.listing()
 
 
 def test_endpoint_with_a_password_is_refused_without_it(open_store, stand_in):

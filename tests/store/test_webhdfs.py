@@ -39,7 +39,7 @@ def test_user_in_the_url_beats_the_environment(hdfs, open_store, name):
 def test_unreadable_folder_does_not_look_absent(hdfs, open_store, name):
     hdfs.call("PUT", f"stores/{name}", "MKDIRS", permission="700").checked()
     store = open_store(hdfs.url(name), hdfs.env)
-    for call in (store.get, store.stat, store.keys):
+    for call in (store.get, store.stat, store.listing):
         with fails("denied", "Permission denied"):
             call("key")
 
@@ -51,7 +51,7 @@ def test_group_writable_store_is_shared(hdfs, open_store, name):
     alice.create("log/0/1", b"alice")
     bob.create("log/0/2", b"bob")
     bob.replace("log/0/1", b"bob")
-    assert [alice.get(key) for key in alice.keys()] == [b"bob", b"bob"]
+    assert [alice.get(key) for key in alice.listing()] == [b"bob", b"bob"]
 
 
 def test_append_changes_the_tag(hdfs, store, name):
@@ -75,9 +75,9 @@ def test_shortened_upload_never_gets_its_name(hdfs, relay, store, name):
 
 
 def test_empty_folders_are_listed_and_drafts_are_not(hdfs, store, name):
-    hdfs.call("PUT", f"stores/{name}/a/empty", "MKDIRS").checked()
     hdfs.put(hdfs.url(name) + "/.vercd-tmp-0123", b"half")
-    assert store.keys() == ["a/empty/"]
+    hdfs.call("PUT", f"stores/{name}/a/empty", "MKDIRS").checked()
+    assert store.listing() == ["a/empty/"]
 
 
 def test_create_never_moves_into_a_folder(hdfs, store, name):
@@ -139,7 +139,7 @@ def test_safe_mode_stops_only_writes(hdfs, store):
             store.create("new", b"value")
     finally:
         hdfs.set_safe_mode(False)
-    assert store.keys() == ["old"]
+    assert store.listing() == ["old"]
     store.create("new", b"value")
 
 
@@ -148,10 +148,12 @@ def test_open_store_follows_a_failover(open_store, tmp_path):
         store = open_store(hdfs.url("store"), hdfs.env)
         store.create("before", b"1")
         active, standby = hdfs.addresses
-        assert open_store(f"webhdfs://{standby},{active}/stores/store", hdfs.env).keys() == ["before"]
+        assert open_store(f"webhdfs://{standby},{active}/stores/store", hdfs.env).listing() == [
+            "before"
+        ]
         hdfs.fail_over()
         store.create("after", b"2")
-        assert [store.get(key) for key in store.keys()] == [b"2", b"1"]
+        assert [store.get(key) for key in store.listing()] == [b"2", b"1"]
 
 
 def test_open_store_outlives_a_restart(hdfs, store):

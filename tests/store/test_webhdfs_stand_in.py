@@ -23,7 +23,7 @@ def test_login_name_is_the_default_user(stand_in, store):
 
 def test_404_from_something_else_is_not_absence(stand_in, store):
     stand_in.add(answer(404, "<html>Not Found</html>"))
-    for call in (store.get, store.stat, store.keys, lambda key: store.call("remove", key)):
+    for call in (store.get, store.stat, store.listing, lambda key: store.call("remove", key)):
         with fails("failed", "HTTP 404", "not as WebHDFS does"):
             call("key")
 
@@ -50,4 +50,4 @@ def test_doubtful_listing_is_an_error(stand_in, store, names, remaining):
     body = json.dumps({"DirectoryListing": page | {"remainingEntries": remaining}})
     stand_in.add(answer(200, body))
     with fails("failed", "cannot list"):
-        store.keys()
+        store.listing()
