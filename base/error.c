@@ -5,15 +5,16 @@
 G_DEFINE_QUARK(vercd_error, vercd_error)
 
 static const char *const NAMES[] = {
-    [VERCD_ERROR_FAILED] = "failed",       [VERCD_ERROR_USAGE] = "usage",
-    [VERCD_ERROR_INVALID] = "invalid",     [VERCD_ERROR_NOT_FOUND] = "not_found",
-    [VERCD_ERROR_EXISTS] = "exists",       [VERCD_ERROR_CONFLICT] = "conflict",
-    [VERCD_ERROR_DENIED] = "denied",       [VERCD_ERROR_UNAVAILABLE] = "unavailable",
-    [VERCD_ERROR_DAMAGED] = "damaged",     [VERCD_ERROR_CHANGED] = "changed",
-    [VERCD_ERROR_DIVERGED] = "diverged",   [VERCD_ERROR_UNSUPPORTED] = "unsupported",
-    [VERCD_ERROR_NO_SPACE] = "no_space",   [VERCD_ERROR_BUILD_FAILED] = "build_failed",
-    [VERCD_ERROR_REFUSED] = "refused",     [VERCD_ERROR_UNTRUSTED] = "untrusted",
-    [VERCD_ERROR_CANCELLED] = "cancelled", [VERCD_ERROR_WOULD_FETCH] = "would_fetch",
+    [VERCD_ERROR_FAILED] = "failed",           [VERCD_ERROR_USAGE] = "usage",
+    [VERCD_ERROR_INVALID] = "invalid",         [VERCD_ERROR_NOT_FOUND] = "not_found",
+    [VERCD_ERROR_EXISTS] = "exists",           [VERCD_ERROR_CONFLICT] = "conflict",
+    [VERCD_ERROR_DENIED] = "denied",           [VERCD_ERROR_UNAVAILABLE] = "unavailable",
+    [VERCD_ERROR_DAMAGED] = "damaged",         [VERCD_ERROR_CHANGED] = "changed",
+    [VERCD_ERROR_DIVERGED] = "diverged",       [VERCD_ERROR_UNSUPPORTED] = "unsupported",
+    [VERCD_ERROR_NO_SPACE] = "no_space",       [VERCD_ERROR_BUILD_FAILED] = "build_failed",
+    [VERCD_ERROR_REFUSED] = "refused",         [VERCD_ERROR_NOT_YET] = "not_yet",
+    [VERCD_ERROR_UNTRUSTED] = "untrusted",     [VERCD_ERROR_CANCELLED] = "cancelled",
+    [VERCD_ERROR_WOULD_FETCH] = "would_fetch",
 };
 
 void vercd_error_set(GError **error, VercdError code, const char *format, ...)

@@ -21,6 +21,7 @@ typedef enum {
     VERCD_ERROR_NO_SPACE,     /* a disk or quota is full */
     VERCD_ERROR_BUILD_FAILED, /* the recipe failed or was aborted */
     VERCD_ERROR_REFUSED,      /* a read may not start this build */
+    VERCD_ERROR_NOT_YET,      /* it is not built, and the asker needs no telling why */
     VERCD_ERROR_UNTRUSTED,    /* this machine's user has not accepted the recipe */
     VERCD_ERROR_CANCELLED,    /* the caller left, or the daemon is stopping */
     VERCD_ERROR_WOULD_FETCH,  /* it needs the network, and the caller would not wait */

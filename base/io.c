@@ -167,6 +167,18 @@ const char *vercd_path_below(const char *path, const char *folder)
     return path[length] == '/' ? path + length + 1 : NULL;
 }
 
+char *vercd_path_relative(const char *path, const char *folder)
+{
+    GString *result = g_string_new(NULL);
+    g_autofree char *common = g_strdup(folder);
+    for (; vercd_path_below(path, common) == NULL; *strrchr(common, '/') = '\0')
+        g_string_append(result, "../");
+    g_string_append(result, vercd_path_below(path, common));
+    if (g_str_has_suffix(result->str, "/"))
+        g_string_truncate(result, result->len - 1);
+    return g_string_free(g_string_append(result, result->len > 0 ? "" : "."), FALSE);
+}
+
 char *vercd_path_real(const char *path)
 {
     char *real = realpath(path, NULL);

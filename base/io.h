@@ -38,5 +38,7 @@ bool vercd_remove_tree(const char *path, GError **error);
 
 /* The part of path below folder ("" for folder itself), or NULL. Compares text alone. */
 const char *vercd_path_below(const char *path, const char *folder);
+/* The relative path that leads from folder to path. Both are absolute and clean. */
+char *vercd_path_relative(const char *path, const char *folder);
 /* An absolute path with the symlinks resolved in as much of it as exists. */
 char *vercd_path_real(const char *path);

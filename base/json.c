@@ -60,12 +60,36 @@ void vercd_json_copy(json_t *to, const json_t *from, const char *const *keys)
             json_object_set(to, *keys, json_object_get(from, *keys));
 }
 
+const char **vercd_json_strings(const json_t *array)
+{
+    const char **strings = g_new0(const char *, json_array_size(array) + 1), **next = strings;
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (json_is_string(json_array_get(array, i)))
+            *next++ = json_string_value(json_array_get(array, i));
+    return strings;
+}
+
+bool vercd_json_contains(const json_t *array, const char *text)
+{
+    g_autofree const char **strings = vercd_json_strings(array);
+    return g_strv_contains(strings, text);
+}
+
 GBytes *vercd_json_encode(const json_t *value)
 {
     char *text = json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY |
                                        JSON_REAL_PRECISION(15));
     g_assert(text != NULL);
     return g_bytes_new_with_free_func(text, strlen(text), free, text);
+}
+
+char *vercd_json_pretty(const json_t *value)
+{
+    char *text = json_dumps(value, JSON_INDENT(2) | JSON_SORT_KEYS | JSON_ENCODE_ANY |
+                                       JSON_REAL_PRECISION(15));
+    char *lines = g_strconcat(text, "\n", NULL);
+    free(text);
+    return lines;
 }
 
 VercdHex vercd_json_digest(const json_t *value)

@@ -25,8 +25,14 @@ void vercd_json_set_int(json_t *object, const char *key, int64_t value);
 void vercd_json_copy(json_t *to, const json_t *from, const char *const *keys);
 #define VERCD_KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* The strings of an array, borrowed, and then NULL. Free the result with g_free. */
+const char **vercd_json_strings(const json_t *array);
+bool vercd_json_contains(const json_t *array, const char *text);
+
 /* Compact, with sorted keys: equal values give equal bytes. */
 GBytes *vercd_json_encode(const json_t *value);
+/* Indented, with a last newline. */
+char *vercd_json_pretty(const json_t *value);
 VercdHex vercd_json_digest(const json_t *value);
 /* Fails with VERCD_ERROR_DAMAGED unless data is a JSON object. what is for the message. */
 json_t *vercd_json_decode(GBytes *data, const char *what, GError **error);

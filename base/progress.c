@@ -9,7 +9,7 @@ struct VercdProgress {
     void *data;
     _Atomic bool cancelled;
     pthread_mutex_t lock;
-    char *task;           /* lock */
+    char *task, *detail;  /* lock */
     const char *unit;     /* lock */
     uint64_t done, total; /* lock */
     double reported;      /* lock */
@@ -30,6 +30,7 @@ VercdProgress *vercd_progress_new(VercdProgressSink sink, void *data)
 void vercd_progress_free(VercdProgress *self)
 {
     g_free(self->task);
+    g_free(self->detail);
     g_free(self);
 }
 
@@ -52,9 +53,19 @@ void vercd_progress_begin(VercdProgress *self, uint64_t total, const char *unit,
     g_free(self->task);
     self->task = g_strdup_vprintf(format, args);
     va_end(args);
+    g_clear_pointer(&self->detail, g_free);
     self->unit = unit;
     self->done = 0;
     self->total = total;
+}
+
+void vercd_progress_detail(VercdProgress *self, const char *text)
+{
+    if (self == NULL)
+        return;
+    VERCD_LOCK(&self->lock);
+    g_free(self->detail);
+    self->detail = g_strdup(text);
 }
 
 bool vercd_progress_add(VercdProgress *self, uint64_t amount, GError **error)
@@ -66,11 +77,12 @@ bool vercd_progress_add(VercdProgress *self, uint64_t amount, GError **error)
     double now = vercd_now();
     if (now - self->reported >= REPORT_SECONDS) {
         self->reported = now;
-        send_event(self, json_pack("{so sI sI ss}", "task", vercd_json_message(self->task), "done",
-                                   (json_int_t)self->done, "total", (json_int_t)self->total, "unit",
-                                   self->unit));
+        send_event(self, json_pack("{so so sI sI ss}", "task", vercd_json_message(self->task),
+                                   "detail", vercd_json_message(self->detail ? self->detail : ""),
+                                   "done", (json_int_t)self->done, "total", (json_int_t)self->total,
+                                   "unit", self->unit));
     }
-    return !self->cancelled || vercd_fail(error, VERCD_ERROR_CANCELLED, "interrupted");
+    return !self->cancelled || vercd_fail(error, VERCD_ERROR_CANCELLED, "it was stopped");
 }
 
 void vercd_progress_note(VercdProgress *self, const char *format, ...)
@@ -94,8 +106,8 @@ void vercd_progress_output(VercdProgress *self, const void *data, size_t size)
     send_event(self, json_pack("{ss}", "output", text));
 }
 
-void vercd_progress_cancel(VercdProgress *self)
+void vercd_progress_set_cancelled(VercdProgress *self, bool cancelled)
 {
     if (self != NULL)
-        self->cancelled = true;
+        self->cancelled = cancelled;
 }

@@ -140,7 +140,8 @@ static bool inspect_store(VercdMeta *self, GError **error)
 {
     bool more = false;
     if (!vercd_log_read_header(self->store, &(VercdTip){0}, error) ||
-        !vercd_log_goes_past(self->store, self->tip.number + 1, &more, error))
+        !(self->tip.is_replica ||
+          vercd_log_goes_past(self->store, self->tip.number + 1, &more, error)))
         return false;
     g_autoptr(GError) problem = NULL;
     g_autoptr(VercdLogEntry) next =

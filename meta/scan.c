@@ -78,9 +78,9 @@ static VercdNode *scan_path(Scan *scan, const char *path, int depth, GError **er
     return file;
 }
 
-VercdNode *vercd_scan(const char *path, VercdProgress *progress, GError **error)
+VercdNode *vercd_scan(const char *path, const char *label, VercdProgress *progress, GError **error)
 {
-    vercd_progress_begin(progress, 0, "files", "Listing %s", path);
+    vercd_progress_begin(progress, 0, "files", "Listing %s", label);
     g_autofree char *real = vercd_path_real(path);
     VercdNode *found = scan_path(&(Scan){progress}, real, 0, error);
     if (found == NULL || found->type == VERCD_FOLDER)
@@ -92,6 +92,17 @@ VercdNode *vercd_scan(const char *path, VercdProgress *progress, GError **error)
         return vercd_fail_null(error, VERCD_ERROR_NOT_FOUND,
                                "%s is a symlink to %s, which does not exist", path, found->target);
     return g_steal_pointer(&top);
+}
+
+bool vercd_scan_adopt(VercdNode *node, const char *path, GError **error)
+{
+    struct stat status;
+    if (lstat(path, &status) != 0)
+        return vercd_fail_errno(error, "cannot read %s", path);
+    node->type = VERCD_FILE;
+    node->path = g_strdup(path);
+    node->stamp = stamp_of(&status);
+    return true;
 }
 
 static bool fail_changed(const VercdNode *file, GError **error)

@@ -8,7 +8,10 @@
 
 /* Finds all below path. If path is a file, the tree holds just that. Special files are
  * VERCD_ERROR_INVALID. */
-VercdNode *vercd_scan(const char *path, VercdProgress *progress, GError **error);
+VercdNode *vercd_scan(const char *path, const char *label, VercdProgress *progress, GError **error);
+
+/* Makes a pinned node stand for the file at path, which holds a copy of its object. */
+bool vercd_scan_adopt(VercdNode *node, const char *path, GError **error);
 
 /* Gives an id to each file that is on disk. stamps, if given, remembers the ids of files that have
  * not changed. label is for progress. */

@@ -130,7 +130,16 @@ VercdTree *vercd_version_tree(VercdMeta *meta, const json_t *version, VercdWait 
     if (!vercd_version_is_built(version))
         return vercd_fail_null(error, VERCD_ERROR_INVALID,
                                "%s is not built; run 'vercd build %s' first", ref, ref);
-    return vercd_meta_open_tree(meta, vercd_json_text(version, "tree"), wait, error);
+    g_autoptr(GError) problem = NULL;
+    VercdTree *tree = vercd_meta_open_tree(meta, vercd_json_text(version, "tree"), wait, &problem);
+    if (vercd_error_is(problem, VERCD_ERROR_DAMAGED) && vercd_meta_tip(meta).is_replica)
+        return vercd_fail_null(
+            error, VERCD_ERROR_DAMAGED,
+            "this replica lacks %s (%s); run 'vercd replicate' for it from the main store", ref,
+            problem->message);
+    if (tree == NULL)
+        vercd_propagate(error, &problem);
+    return tree;
 }
 
 static void show_time(json_t *object, const char *key)

@@ -1,0 +1,283 @@
+#include "api/daemon.h"
+
+#include "api/home.h"
+#include "api/inputs.h"
+#include "api/server.h"
+#include "builders/git.h"
+
+#include <malloc.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define POLL_SECONDS 1
+/* How long a daemon that is on its way out may keep the home. */
+#define HANDOVER_SECONDS 30
+/* How long builds have to hand back their claims when the daemon stops. */
+#define FAREWELL_SECONDS 3
+
+void vercd_libraries_init(void)
+{
+    vercd_store_init();
+    vercd_git_init();
+    json_object_seed(0);
+}
+
+/* Call with mount_lock held. */
+static VercdFs *current_mount(VercdDaemon *self)
+{
+    if (self->fs != NULL && !vercd_fs_is_mounted(self->fs))
+        g_clear_pointer(&self->fs, vercd_fs_unmount);
+    return self->fs;
+}
+
+static bool check_mount_place(const VercdDaemon *self, const char *folder, GError **error)
+{
+    for (char **own = self->hidden; own[1] != NULL; own++)
+        if (vercd_path_below(folder, *own))
+            return vercd_fail(error, VERCD_ERROR_INVALID,
+                              "%s lies in vercd's own folder %s; mount somewhere else", folder,
+                              *own);
+    return true;
+}
+
+json_t *vercd_daemon_mount(VercdDaemon *self, const char *folder, const json_t *options,
+                           GError **error)
+{
+    const VercdSettings *settings = self->settings;
+    VercdFsOptions wanted = {&self->workshop,
+                             self->scheduler,
+                             self->notices,
+                             settings->no_build || vercd_json_bool(options, "no_build"),
+                             settings->trust_store || vercd_json_bool(options, "trust_store"),
+                             settings->allow_other || vercd_json_bool(options, "allow_other")};
+    VERCD_LOCK(&self->mount_lock);
+    bool already = current_mount(self) != NULL;
+    if (already) {
+        const VercdFsOptions *had = vercd_fs_options(self->fs);
+        if (folder != NULL && strcmp(folder, vercd_fs_folder(self->fs)) != 0)
+            return vercd_fail_null(error, VERCD_ERROR_CONFLICT,
+                                   "vercd is already mounted on %s; run 'vercd unmount' first",
+                                   vercd_fs_folder(self->fs));
+        if (!vercd_json_bool(options, "any") &&
+            (had->no_build != wanted.no_build || had->trust_store != wanted.trust_store ||
+             had->allow_other != wanted.allow_other))
+            return vercd_fail_null(
+                error, VERCD_ERROR_CONFLICT,
+                "%s is already mounted with other options; run 'vercd unmount' first",
+                vercd_fs_folder(self->fs));
+    } else {
+        folder = folder ? folder : vercd_json_text(options, "default");
+        self->fs =
+            check_mount_place(self, folder, error) ? vercd_fs_mount(folder, &wanted, error) : NULL;
+        if (self->fs == NULL)
+            return NULL;
+        vercd_home_note_mount(settings, folder);
+    }
+    return json_pack("{so sb}", "mount", vercd_json_message(vercd_fs_folder(self->fs)), "already",
+                     already);
+}
+
+char *vercd_daemon_unmount(VercdDaemon *self)
+{
+    VERCD_LOCK(&self->mount_lock);
+    char *folder = current_mount(self) ? g_strdup(vercd_fs_folder(self->fs)) : NULL;
+    g_clear_pointer(&self->fs, vercd_fs_unmount);
+    return folder;
+}
+
+json_t *vercd_daemon_describe_mount(VercdDaemon *self)
+{
+    VERCD_LOCK(&self->mount_lock);
+    if (current_mount(self) == NULL)
+        return json_object();
+    return json_pack("{so si}", "mount", vercd_json_message(vercd_fs_folder(self->fs)),
+                     "waiting_readers", vercd_fs_count_waiters(self->fs));
+}
+
+void vercd_daemon_settle(VercdDaemon *self)
+{
+    VERCD_LOCK(&self->mount_lock);
+    if (self->fs != NULL)
+        vercd_fs_settle(self->fs);
+}
+
+/* With no mount and no build, nothing is asked of the store. */
+static void poll_store(void *data)
+{
+    VercdDaemon *self = data;
+    bool is_idle = vercd_scheduler_wait(self->scheduler, 0);
+    g_autoptr(json_t) mount = vercd_daemon_describe_mount(self);
+    if (!is_idle || json_object_size(mount) > 0)
+        vercd_meta_catch_up(self->workshop.meta, NULL);
+    vercd_scheduler_tidy(self->scheduler);
+    if (is_idle)
+        vercd_inputs_rest(self->inputs);
+}
+
+/* The default mount comes last. */
+static char **list_own_folders(const VercdSettings *settings)
+{
+    g_autofree char *mount = g_canonicalize_filename(settings->mount, NULL);
+    const char *store = settings->store[0] == '/' ? settings->store : settings->default_store;
+    g_autofree char *real_store = vercd_path_real(store);
+    return g_strdupv((char *[]){settings->config_folder, settings->cache_folder,
+                                settings->index_folder, settings->default_store, real_store, mount,
+                                NULL});
+}
+
+static bool open_parts(VercdDaemon *self, GError **error)
+{
+    const VercdSettings *settings = self->settings;
+    g_autofree char *blocks = g_build_filename(settings->cache_folder, "blocks", NULL),
+                    *block_index = g_build_filename(settings->index_folder, "blocks", NULL);
+    g_autofree char *stamps = g_build_filename(settings->index_folder, "stamps", NULL),
+                    *catalog = vercd_home_catalog_folder(settings);
+    g_free(vercd_home_clear_dead_mount(settings));
+
+    self->work_folder = vercd_home_work_folder(settings);
+    self->hidden = list_own_folders(settings);
+    self->notices = vercd_notices_new();
+    self->inputs = vercd_inputs_new(self);
+    self->workshop = (VercdWorkshop){NULL,
+                                     vercd_remotes_new(settings->store, settings->config_folder),
+                                     vercd_trust_new(settings->config_folder),
+                                     vercd_db_open(stamps, error),
+                                     vercd_inputs_presenter(self->inputs),
+                                     self->work_folder,
+                                     (const char *const *)self->hidden,
+                                     settings->claim_timeout,
+                                     settings->no_sandbox};
+    self->store = self->workshop.stamps ? vercd_store_open(settings->store, error) : NULL;
+    self->disk =
+        self->store ? vercd_disk_open(blocks, block_index, settings->cache_size, error) : NULL;
+    if (self->disk == NULL)
+        return false;
+    self->cache = vercd_cache_new(self->store, self->workshop.remotes, self->disk);
+    self->workshop.meta = vercd_meta_open(self->cache, catalog, error);
+    if (self->workshop.meta == NULL)
+        return false;
+    self->scheduler = vercd_scheduler_new(&self->workshop, settings->jobs);
+    self->poller = vercd_ticker_new("poller", POLL_SECONDS, poll_store, self);
+    vercd_ticker_poke(self->poller);
+    return true;
+}
+
+/* Ends the work that others wait for. */
+static void wind_down(VercdDaemon *self)
+{
+    vercd_scheduler_stop(self->scheduler);
+    vercd_scheduler_wait(self->scheduler, FAREWELL_SECONDS);
+    vercd_store_interrupt(self->store);
+    vercd_remotes_interrupt(self->workshop.remotes);
+    g_free(vercd_daemon_unmount(self));
+}
+
+static void close_parts(VercdDaemon *self)
+{
+    g_clear_pointer(&self->poller, vercd_ticker_free);
+    g_clear_pointer(&self->fs, vercd_fs_unmount);
+    while (self->scheduler != NULL && !vercd_scheduler_wait(self->scheduler, 60))
+        continue;
+    g_clear_pointer(&self->inputs, vercd_inputs_free);
+    g_clear_pointer(&self->scheduler, vercd_scheduler_free);
+    g_clear_pointer(&self->workshop.meta, vercd_meta_free);
+    g_clear_pointer(&self->cache, vercd_cache_free);
+    g_clear_pointer(&self->disk, vercd_disk_free);
+    g_clear_pointer(&self->store, vercd_store_free);
+    g_clear_pointer(&self->workshop.stamps, vercd_db_free);
+    g_clear_pointer(&self->workshop.trust, vercd_trust_free);
+    g_clear_pointer(&self->workshop.remotes, vercd_remotes_free);
+    g_clear_pointer(&self->notices, vercd_notices_free);
+    g_strfreev(self->hidden);
+    g_free(self->work_folder);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(VercdDaemon, close_parts)
+
+static int take_home(const VercdSettings *settings, GError **error)
+{
+    if (!vercd_make_folder(settings->config_folder, 0700, error) ||
+        !vercd_make_folder(settings->index_folder, 0700, error) ||
+        !vercd_make_folder(settings->cache_folder, 0700, error))
+        return -1;
+    for (double deadline = vercd_now() + HANDOVER_SECONDS;; vercd_sleep(0.02)) {
+        int lock = vercd_home_lock(settings);
+        if (lock >= 0)
+            return lock;
+        vercd_autofd int other = vercd_home_connect(settings);
+        if (other >= 0) {
+            vercd_error_set(error, VERCD_ERROR_EXISTS,
+                            "a daemon already serves %s; run 'vercd stop' first",
+                            settings->config_folder);
+            return -1;
+        }
+        if (vercd_now() > deadline) {
+            vercd_error_set(error, VERCD_ERROR_FAILED,
+                            "another process holds %s, and does not answer; if it is a daemon of "
+                            "another user or machine, set VERCD_HOME to a folder of your own",
+                            settings->config_folder);
+            return -1;
+        }
+    }
+}
+
+static ino_t inode_at(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
+/* A daemon whose socket has been deleted can never be reached again. */
+static void await_end(const VercdSettings *settings, const sigset_t *signals)
+{
+    g_autofree char *path = vercd_home_socket_path(settings);
+    ino_t socket = inode_at(path);
+    while (socket != 0 && sigtimedwait(signals, NULL, &(struct timespec){1, 0}) < 0 &&
+           inode_at(path) == socket)
+        continue;
+    if (inode_at(path) == socket)
+        unlink(path);
+}
+
+static sigset_t prepare_process(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (const int *number = (const int[]){SIGTERM, SIGINT, SIGHUP, 0}; *number; number++)
+        sigaddset(&signals, *number);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    (void)signal(SIGPIPE, SIG_IGN);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < 65536)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){MIN(files.rlim_max, 65536), files.rlim_max});
+    /* Each of many threads would otherwise keep its own pile of freed buffers. */
+    mallopt(M_ARENA_MAX, 4);
+    return signals;
+}
+
+bool vercd_daemon_run(const VercdSettings *settings, const char *folder, void (*ready)(void *),
+                      void *data, GError **error)
+{
+    vercd_autofd int lock = take_home(settings, error);
+    if (lock < 0)
+        return false;
+    sigset_t signals = prepare_process();
+    g_auto(VercdDaemon) self = {settings, .mount_lock = PTHREAD_MUTEX_INITIALIZER};
+    /* Commands that come while the store is being joined wait on the socket. */
+    vercd_autofd int listener = vercd_home_listen(settings, error);
+    if (listener < 0 || !open_parts(&self, error))
+        return false;
+    if (folder != NULL)
+        vercd_meta_catch_up(self.workshop.meta, NULL);
+    g_autoptr(json_t) mounted =
+        folder ? vercd_daemon_mount(&self, folder, NULL, error) : json_null();
+    VercdServer *server = mounted ? vercd_server_start(&self, g_steal_fd(&listener), error) : NULL;
+    if (server == NULL)
+        return false;
+    ready(data);
+    await_end(settings, &signals);
+    wind_down(&self);
+    vercd_server_stop(server);
+    return true;
+}

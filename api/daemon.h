@@ -1,0 +1,43 @@
+/* api/daemon.h: the one process of a home that owns its index, its builds and its mount. */
+#pragma once
+#include "base/settings.h"
+#include "base/sync.h"
+#include "fs/fs.h"
+
+#define VERCD_VERSION "0.1.0"
+
+typedef struct VercdInputs VercdInputs;
+
+typedef struct {
+    const VercdSettings *settings;
+    VercdStore *store;
+    VercdDisk *disk;
+    VercdCache *cache;
+    VercdWorkshop workshop;
+    VercdScheduler *scheduler;
+    VercdNotices *notices;
+    VercdInputs *inputs;
+    VercdTicker *poller;
+    char *work_folder;
+    char **hidden;
+    pthread_mutex_t mount_lock;
+    VercdFs *fs; /* mount_lock; or NULL */
+} VercdDaemon;
+
+/* Call once, before any thread starts. */
+void vercd_libraries_init(void);
+
+/* Serves until a signal or a request stops it, with folder mounted if it is given. It calls ready
+ * once requests are answered. VERCD_ERROR_EXISTS if the home has a daemon already. */
+bool vercd_daemon_run(const VercdSettings *settings, const char *folder, void (*ready)(void *),
+                      void *data, GError **error);
+
+/* options has "no_build", "trust_store" and "allow_other". Returns {"mount", "already"}. */
+json_t *vercd_daemon_mount(VercdDaemon *self, const char *folder, const json_t *options,
+                           GError **error);
+/* Returns the folder that was mounted, or NULL. */
+char *vercd_daemon_unmount(VercdDaemon *self);
+/* {"mount", "waiting_readers"} if there is a mount; otherwise empty. */
+json_t *vercd_daemon_describe_mount(VercdDaemon *self);
+/* See vercd_fs_settle. */
+void vercd_daemon_settle(VercdDaemon *self);

@@ -1,0 +1,62 @@
+#include "api/routes.h"
+
+#include "meta/version.h"
+
+const VercdRoute *vercd_route_find(const char *method, const char *path, GError **error)
+{
+    static const VercdRoute *const TABLES[] = {VERCD_DAEMON_ROUTES, VERCD_VERSION_ROUTES,
+                                               VERCD_BUILD_ROUTES, VERCD_BYTES_ROUTES};
+    for (size_t i = 0; i < G_N_ELEMENTS(TABLES); i++)
+        for (const VercdRoute *route = TABLES[i]; route->path; route++)
+            if (strcmp(route->method, method) == 0 && strcmp(route->path, path) == 0)
+                return route;
+    return vercd_fail_null(error, VERCD_ERROR_NOT_FOUND, "the daemon has no %s %s", method, path);
+}
+
+bool vercd_call_catch_up(const VercdCall *call, GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    if (vercd_meta_catch_up(call->daemon->workshop.meta, &problem))
+        return true;
+    if (!vercd_error_is(problem, VERCD_ERROR_UNAVAILABLE) &&
+        !vercd_error_is(problem, VERCD_ERROR_DENIED))
+        return vercd_propagate(error, &problem);
+    vercd_progress_note(call->progress, "warning: going by what this machine last knew, since %s",
+                        problem->message);
+    return true;
+}
+
+json_t *vercd_call_versions(const VercdCall *call, GError **error)
+{
+    VercdMeta *meta = call->daemon->workshop.meta;
+    g_autofree const char **several = vercd_json_strings(json_object_get(call->arguments, "refs"));
+    const char *const *refs =
+        several[0] ? several : (const char *[]){vercd_json_text(call->arguments, "ref"), NULL};
+    if (!vercd_call_catch_up(call, error))
+        return NULL;
+    g_autoptr(json_t) versions = json_array();
+    for (; *refs; refs++) {
+        g_autoptr(GError) problem = NULL;
+        if (json_array_append_new(versions, vercd_version_resolve(meta, *refs, &problem)) == 0)
+            continue;
+        /* Only the store can say that something does not exist. */
+        if (!vercd_error_is(problem, VERCD_ERROR_NOT_FOUND) || vercd_meta_check_health(meta, error))
+            vercd_propagate(error, &problem);
+        return NULL;
+    }
+    return g_steal_pointer(&versions);
+}
+
+json_t *vercd_call_version(const VercdCall *call, GError **error)
+{
+    g_autoptr(json_t) versions = vercd_call_versions(call, error);
+    return json_incref(json_array_get(versions, 0));
+}
+
+const char **vercd_call_refs(const json_t *versions)
+{
+    const char **refs = g_new0(const char *, json_array_size(versions) + 1);
+    for (size_t i = 0; i < json_array_size(versions); i++)
+        refs[i] = vercd_json_text(json_array_get(versions, i), "ref");
+    return refs;
+}

@@ -1,0 +1,30 @@
+/* api/routes.h: what the daemon can be asked. */
+#pragma once
+#include "api/daemon.h"
+#include "base/work.h"
+
+typedef struct {
+    VercdDaemon *daemon;
+    const json_t *arguments;
+    VercdProgress *progress;
+} VercdCall;
+
+typedef struct {
+    const char *method, *path;
+    json_t *(*handle)(const VercdCall *call, GError **error);
+} VercdRoute;
+
+/* Each ends with an empty route. */
+extern const VercdRoute VERCD_DAEMON_ROUTES[], VERCD_VERSION_ROUTES[], VERCD_BUILD_ROUTES[],
+    VERCD_BYTES_ROUTES[];
+
+const VercdRoute *vercd_route_find(const char *method, const char *path, GError **error);
+
+/* Catches up. If the store cannot be reached, the caller is warned and the catalog serves. */
+bool vercd_call_catch_up(const VercdCall *call, GError **error);
+/* The records of the versions that "refs", or else "ref", name, after catching up. */
+json_t *vercd_call_versions(const VercdCall *call, GError **error);
+/* The same for exactly one. */
+json_t *vercd_call_version(const VercdCall *call, GError **error);
+/* The "ref" of each record, and then NULL. Free the result with g_free. */
+const char **vercd_call_refs(const json_t *versions);

@@ -1,0 +1,43 @@
+/* builders/draft.h: one artifact on its way to being registered, with all that does not depend on
+ * the catalog resolved. */
+#pragma once
+#include "builders/git.h"
+#include "builders/spec.h"
+#include "builders/workshop.h"
+#include "meta/node.h"
+
+typedef struct {
+    char *artifact;
+    json_t *recipe;            /* as it will be recorded, but for "ref" and "inputs" */
+    VercdNode *tree;           /* its code or its files; borrowed from the project */
+    const VercdSpecItem *item; /* NULL for `vercd add` */
+    bool fresh;
+} VercdDraft;
+
+/* All that one command registers. */
+typedef struct {
+    const VercdWorkshop *workshop;
+    const json_t *request; /* see builders/register.h */
+    VercdProgress *progress;
+    VercdGit *git; /* NULL for `vercd add`, as are the next three */
+    VercdSpec *spec;
+    char *folder;    /* of vercd.yaml, from the top of the repository */
+    char *spec_path; /* the same for the file */
+    bool is_experiment;
+    GPtrArray *drafts; /* VercdDraft, each after its inputs */
+    GHashTable *trees; /* by what they were made from */
+    json_t *fingerprints;
+    GPtrArray *spools;
+} VercdProject;
+
+/* Reads the vercd.yaml that governs the request's folder, and drafts what the request selects. */
+VercdProject *vercd_project_read(const VercdWorkshop *workshop, const json_t *request,
+                                 VercdProgress *progress, GError **error);
+/* Drafts the one artifact of `vercd add`. */
+VercdProject *vercd_project_of_source(const VercdWorkshop *workshop, const json_t *request,
+                                      VercdProgress *progress, GError **error);
+void vercd_project_free(VercdProject *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(VercdProject, vercd_project_free)
+
+/* The repository that holds the request's folder, at its "rev". */
+VercdGit *vercd_project_open_git(const json_t *request, const char *folder, GError **error);

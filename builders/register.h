@@ -1,0 +1,15 @@
+/* builders/register.h: making versions, in one atomic step. Thread-safe.
+ *
+ * A request has "folder" (the caller's working folder), "env" (the caller's variables), and may
+ * have "dry_run" and "take_over". The result is {"versions": [{"ref", "new", "experiment", "state",
+ * "reasons": [...]}], "dry_run"}. */
+#pragma once
+#include "builders/workshop.h"
+
+/* From vercd.yaml. The request may also have "refs", "set", "rev", "dirty" and "fresh". */
+json_t *vercd_register(const VercdWorkshop *workshop, const json_t *request,
+                       VercdProgress *progress, GError **error);
+/* From data. The request also has "artifact", "path" or "url", and may have "copy" and
+ * "description". */
+json_t *vercd_register_source(const VercdWorkshop *workshop, const json_t *request,
+                              VercdProgress *progress, GError **error);

@@ -1,0 +1,8 @@
+/* cli/parse.h: from a command line to a Cli. */
+#pragma once
+#include "cli/cli.h"
+
+/* argv starts with the command's name. It exits after printing help. */
+bool cli_parse(Cli *cli, char **argv, GError **error);
+void cli_clear(Cli *cli);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Cli, cli_clear)
