@@ -1,4 +1,4 @@
-# `make` builds build/vercd. README.md lists the other targets.
+# `make` builds build/vercd; `make setup` first installs what that needs. README.md lists the rest.
 BUILD ?= build
 CFLAGS ?= -O2 -g
 PYTHON ?= /usr/bin/python3
@@ -21,9 +21,22 @@ LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out cli/%,$(SOURCES)))
 CLI_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter cli/%,$(SOURCES)))
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
+TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/tool_*.c))
 UNIT_SUPPORT := $(BUILD)/tests/unit/support.o
 
-.PHONY: all clean
+BUILD_PACKAGES := gcc make pkgconf libglib2.0-dev libjansson-dev libssl-dev libxxhash-dev \
+	librocksdb-dev libcurl4-openssl-dev libexpat1-dev libgit2-dev libyaml-dev libfuse3-dev \
+	libmicrohttpd-dev fuse3 bubblewrap git
+DEMO_PACKAGES := dataset-fashion-mnist python3-numpy python3-yaml
+TEST_PACKAGES := python3-pytest python3-venv python3-setuptools python3-wheel git-lfs ripgrep \
+	rsync tree procps util-linux
+LINT_PACKAGES := clang-format clang-tidy shellcheck python3-venv python3-pytest
+DEMO ?= $(BUILD)/demo
+PYTEST = VERCD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+IN_PARALLEL = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+.PHONY: all setup demo test test-s3 test-hdfs test-slow test-all test-setup test-programs lint \
+	format clean
 .SECONDARY:
 all: $(BUILD)/vercd
 
@@ -48,7 +61,51 @@ $(BUILD)/tests/unit/tool_%: $(BUILD)/tests/unit/tool_%.o $(UNIT_SUPPORT) $(BUILD
 	@echo "  LINK $@"
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LINK_FLAGS) -o $@
 
+setup:
+	@scripts/install-packages $(BUILD_PACKAGES)
+	@+$(IN_PARALLEL) all
+
+demo:
+	@scripts/install-packages $(BUILD_PACKAGES) $(DEMO_PACKAGES)
+	@+$(IN_PARALLEL) all
+	@scripts/demo $(BUILD)/vercd $(DEMO)
+
+test-programs: all $(UNIT_TESTS) $(TEST_TOOLS)
+
+test-setup:
+	@scripts/install-packages $(BUILD_PACKAGES) $(DEMO_PACKAGES) $(TEST_PACKAGES)
+	@+$(IN_PARALLEL) test-programs
+
+test: test-setup
+	$(PYTEST) -m "not (s3 or hdfs or slow)"
+
+test-s3: test-setup
+	@scripts/install-minio
+	$(PYTEST) -m "s3 and not hdfs"
+
+test-hdfs: test-setup
+	@scripts/install-minio
+	@scripts/install-hadoop
+	$(PYTEST) -m hdfs
+
+test-slow: test-setup
+	$(PYTEST) -m slow
+
+# One at a time, whatever -j says: the suites would disturb each other's deadlines.
+test-all:
+	@+for suite in test test-s3 test-hdfs test-slow; do $(MAKE) --no-print-directory $$suite || exit; done
+
+lint:
+	@scripts/install-packages $(BUILD_PACKAGES) $(DEMO_PACKAGES) $(LINT_PACKAGES)
+	@+$(IN_PARALLEL) BUILD=$(BUILD)/lint CFLAGS="$(CFLAGS) -Werror" test-programs
+	@PYTHON=$(PYTHON) FOLDERS="$(FOLDERS)" COMPILE_FLAGS="$(COMPILE_FLAGS)" scripts/lint
+
+format:
+	@PYTHON=$(PYTHON) FOLDERS="$(FOLDERS)" scripts/lint --format
+
+# The demo may still be mounted below.
 clean:
-	rm -rf $(BUILD)
+	@[ ! -x $(BUILD)/vercd ] || VERCD_HOME=$(DEMO)/home $(BUILD)/vercd stop >/dev/null
+	rm -rf --one-file-system $(BUILD)
 
 -include $(wildcard $(BUILD)/*/*.d $(BUILD)/tests/unit/*.d)

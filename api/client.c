@@ -38,19 +38,10 @@ static size_t on_data(char *text, size_t size, size_t count, void *data)
     return count;
 }
 
-static curl_socket_t give_socket(void *data, curlsocktype purpose, struct curl_sockaddr *address)
-{
-    return g_steal_fd(&((Exchange *)data)->socket);
-}
-
-static int note_connected(void *data, curl_socket_t socket, curlsocktype purpose)
-{
-    return CURL_SOCKOPT_ALREADY_CONNECTED;
-}
-
 static void perform(Exchange *exchange, const char *method, const char *path, GBytes *body)
 {
     g_autofree char *url = g_strconcat("http://localhost", path, NULL);
+    g_autofree char *socket = g_strdup_printf("/proc/self/fd/%d", exchange->socket);
     struct curl_slist *headers =
         curl_slist_append(curl_slist_append(curl_slist_append(NULL, "Accept: " VERCD_STREAM_TYPE),
                                             "Content-Type: application/json"),
@@ -58,10 +49,7 @@ static void perform(Exchange *exchange, const char *method, const char *path, GB
     CURL *curl = curl_easy_init();
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, "connected");
-    curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, give_socket);
-    curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, exchange);
-    curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, note_connected);
+    curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, socket);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_POSTFIELDS, g_bytes_get_data(body, NULL));
@@ -78,7 +66,7 @@ json_t *vercd_client_call(const VercdSettings *settings, const char *method, con
                           GError **error)
 {
     g_autoptr(GString) pending = g_string_new(NULL);
-    Exchange exchange = {sink, data, vercd_home_connect(settings), pending};
+    Exchange exchange = {sink, data, vercd_home_find_socket(settings), pending};
     if (exchange.socket < 0)
         return vercd_fail_null(error, VERCD_ERROR_NOT_FOUND, "the daemon is not running");
     g_autoptr(GBytes) body = arguments ? vercd_json_encode(arguments) : g_bytes_new_static("{}", 2);

@@ -145,6 +145,7 @@ static bool open_parts(VercdDaemon *self, GError **error)
                                      vercd_trust_new(settings->config_folder),
                                      vercd_db_open(stamps, error),
                                      vercd_inputs_presenter(self->inputs),
+                                     vercd_work_new("janitor", 2),
                                      self->work_folder,
                                      (const char *const *)self->hidden,
                                      settings->claim_timeout,
@@ -182,6 +183,7 @@ static void close_parts(VercdDaemon *self)
         continue;
     g_clear_pointer(&self->inputs, vercd_inputs_free);
     g_clear_pointer(&self->scheduler, vercd_scheduler_free);
+    g_clear_pointer(&self->workshop.janitor, vercd_work_free);
     g_clear_pointer(&self->workshop.meta, vercd_meta_free);
     g_clear_pointer(&self->cache, vercd_cache_free);
     g_clear_pointer(&self->disk, vercd_disk_free);
@@ -205,7 +207,7 @@ static int take_home(const VercdSettings *settings, GError **error)
         int lock = vercd_home_lock(settings);
         if (lock >= 0)
             return lock;
-        vercd_autofd int other = vercd_home_connect(settings);
+        vercd_autofd int other = vercd_home_find_socket(settings);
         if (other >= 0) {
             vercd_error_set(error, VERCD_ERROR_EXISTS,
                             "a daemon already serves %s; run 'vercd stop' first",

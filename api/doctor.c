@@ -29,7 +29,9 @@ static void ignore_output(const char *text, size_t size, void *data)
 
 static char *check_sandbox(Patient *self, GError **error)
 {
-    VercdWorkshop workshop = {.folder = self->scratch,
+    g_autoptr(VercdWork) janitor = vercd_work_new("janitor", 1);
+    VercdWorkshop workshop = {.janitor = janitor,
+                              .folder = self->scratch,
                               .hidden = (const char *[]){self->scratch, NULL},
                               .no_sandbox = self->settings->no_sandbox};
     g_autoptr(json_t) empty = json_object();

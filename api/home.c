@@ -64,33 +64,32 @@ char *vercd_home_inputs_folder(const VercdSettings *settings)
     return g_build_filename(settings->cache_folder, "inputs", "mount", NULL);
 }
 
-/* By way of the folder's descriptor, since a socket's address holds only 107 bytes. */
-static struct sockaddr_un address_in(int folder)
+/* By way of a descriptor, since a socket's address holds only 107 bytes. */
+static struct sockaddr_un address_of(int fd, const char *rest)
 {
     struct sockaddr_un address = {AF_UNIX};
-    g_snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/" SOCKET_NAME, folder);
+    g_snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d%s", fd, rest);
     return address;
 }
 
-int vercd_home_connect(const VercdSettings *settings)
+int vercd_home_find_socket(const VercdSettings *settings)
 {
-    vercd_autofd int folder = open(settings->index_folder, O_PATH | O_CLOEXEC);
+    g_autofree char *path = vercd_home_socket_path(settings);
+    vercd_autofd int place = open(path, O_PATH | O_CLOEXEC);
     vercd_autofd int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    struct sockaddr_un address = address_in(folder);
-    struct ucred peer;
+    struct sockaddr_un address = address_of(place, "");
+    struct stat status;
     /* A command hands over its environment, so only to its own user's daemon. */
-    bool connected =
-        connect(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
-        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
-        peer.uid == geteuid();
-    return connected ? g_steal_fd(&fd) : -1;
+    bool answers = fstat(place, &status) == 0 && status.st_uid == geteuid() &&
+                   connect(fd, (struct sockaddr *)&address, sizeof address) == 0;
+    return answers ? g_steal_fd(&place) : -1;
 }
 
 int vercd_home_listen(const VercdSettings *settings, GError **error)
 {
     vercd_autofd int folder = open(settings->index_folder, O_PATH | O_CLOEXEC);
     vercd_autofd int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    struct sockaddr_un address = address_in(folder);
+    struct sockaddr_un address = address_of(folder, "/" SOCKET_NAME);
     unlinkat(folder, SOCKET_NAME, 0);
     if (bind(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
         fchmodat(folder, SOCKET_NAME, 0600, 0) == 0 && listen(fd, SOMAXCONN) == 0)

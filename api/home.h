@@ -6,8 +6,8 @@
 /* Takes the home's lock, which lasts as long as the descriptor; -1 if it is held. It is on the
  * config folder, since the index may be deleted under a running daemon. */
 int vercd_home_lock(const VercdSettings *settings);
-/* A connected socket, or -1 if no daemon listens. */
-int vercd_home_connect(const VercdSettings *settings);
+/* A descriptor N such that /proc/self/fd/N is the socket; -1 if no daemon listens there. */
+int vercd_home_find_socket(const VercdSettings *settings);
 /* A listening socket that only this user can reach; -1 on failure. */
 int vercd_home_listen(const VercdSettings *settings, GError **error);
 char *vercd_home_socket_path(const VercdSettings *settings);

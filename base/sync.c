@@ -30,6 +30,7 @@ pthread_t vercd_thread_start(const char *name, void *(*run)(void *), void *data)
     int problem = pthread_create(&thread, NULL, run, data);
     if (problem != 0)
         g_error("cannot start the %s thread: %s", name, g_strerror(problem));
+    pthread_setname_np(thread, name);
     return thread;
 }
 

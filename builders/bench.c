@@ -30,18 +30,23 @@ VercdBench *vercd_bench_new(const VercdWorkshop *workshop, json_t *recipe, json_
                : NULL;
 }
 
+static void remove_folder(void *data)
+{
+    g_autofree char *folder = data;
+    g_autoptr(GError) problem = NULL;
+    if (!vercd_remove_tree(folder, &problem))
+        g_message("%s", problem->message);
+}
+
 void vercd_bench_free(VercdBench *self)
 {
     vercd_bench_close_inputs(self, NULL);
-    g_autoptr(GError) problem = NULL;
-    if (!vercd_remove_tree(self->folder, &problem))
-        g_message("%s", problem->message);
+    vercd_work_push(self->workshop->janitor, remove_folder, self->folder);
     g_ptr_array_unref(self->leases);
     json_decref(self->recipe);
     json_decref(self->terms);
     json_decref(self->inputs);
     json_decref(self->paths);
-    g_free(self->folder);
     g_free(self->top);
     g_free(self->code);
     g_free(self->out);

@@ -19,7 +19,7 @@ typedef struct {
 
 VercdBench *vercd_bench_new(const VercdWorkshop *workshop, json_t *recipe, json_t *terms,
                             GError **error);
-/* Removes the folder too. */
+/* Has the folder removed too. */
 void vercd_bench_free(VercdBench *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VercdBench, vercd_bench_free)
 

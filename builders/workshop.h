@@ -3,6 +3,7 @@
 #pragma once
 #include "base/db.h"
 #include "base/progress.h"
+#include "base/work.h"
 #include "builders/trust.h"
 #include "meta/meta.h"
 
@@ -23,7 +24,8 @@ typedef struct {
     VercdTrust *trust;
     VercdDb *stamps;
     VercdPresenter presenter;
-    const char *folder;        /* for work in progress, logs and checkpoints */
+    VercdWork *janitor; /* removes finished benches, which can take as long as filling them */
+    const char *folder; /* for work in progress, logs and checkpoints */
     const char *const *hidden; /* vercd's own folders, which no build may see or source include */
     double claim_timeout;
     bool no_sandbox;

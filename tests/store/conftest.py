@@ -1,27 +1,8 @@
-import sys
 import uuid
-from pathlib import Path
 
 import pytest
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
-from servers.hdfs import Hdfs
-from servers.minio import Minio
 from servers.relay import Relay
 from store_driver import Store
-
-
-@pytest.fixture(scope="session")
-def minio(tmp_path_factory):
-    with Minio(tmp_path_factory.mktemp("minio")) as server:
-        yield server
-
-
-@pytest.fixture(scope="session")
-def hdfs(tmp_path_factory):
-    with Hdfs(tmp_path_factory.mktemp("hdfs")) as server:
-        yield server
 
 
 @pytest.fixture(
