@@ -15,9 +15,13 @@ def main() -> None:
     metrics = {
         "accuracy": float(right.mean()),
         "images": len(labels),
-        "by_class": {name: float(right[labels == i].mean()) for i, name in enumerate(images.CLASSES)},
+        "by_class": {
+            name: float(right[labels == i].mean()) for i, name in enumerate(images.CLASSES)
+        },
     }
-    (Path(os.environ["VERCD_OUT"]) / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
+    (Path(os.environ["VERCD_OUT"]) / "metrics.json").write_text(
+        json.dumps(metrics, indent=2) + "\n"
+    )
 
 
 if __name__ == "__main__":

@@ -26,7 +26,10 @@ def extract(raw: Path, prefix: str, split: Path) -> dict[str, int]:
 
 def main() -> None:
     raw, out = Path(os.environ["VERCD_IN_RAW"]), Path(os.environ["VERCD_OUT"])
-    stats = {"train": extract(raw, "train", out / "train"), "test": extract(raw, "t10k", out / "test")}
+    stats = {
+        "train": extract(raw, "train", out / "train"),
+        "test": extract(raw, "t10k", out / "test"),
+    }
     (out / "stats.json").write_text(json.dumps(stats, indent=2) + "\n")
 
 
