@@ -78,6 +78,18 @@ bool vercd_blocks_check(const VercdPlace *place, const uint8_t *data)
     return true;
 }
 
+size_t vercd_blocks_parts(const uint8_t *data, uint64_t length, struct iovec *parts)
+{
+    size_t count = 0;
+    for (uint64_t done = 0; done < length; done += VERCD_BLOCK_SIZE, data += STRIDE) {
+        size_t size = MIN(VERCD_BLOCK_SIZE, length - done);
+        if (GUINT32_FROM_LE(((const Header *)data)->length) != size)
+            return 0;
+        parts[count++] = (struct iovec){(void *)(data + VERCD_BLOCK_HEADER), size};
+    }
+    return count;
+}
+
 bool vercd_blocks_open(const VercdExtent *extent, VercdRange range, const uint8_t *data, void *out)
 {
     VercdPlace place = vercd_extent_place(extent, range);

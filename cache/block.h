@@ -4,6 +4,8 @@
 #include "base/hash.h"
 #include "store/store.h"
 
+#include <sys/uio.h>
+
 #define VERCD_BLOCK_SIZE 65536
 #define VERCD_BLOCK_HEADER 12
 
@@ -51,5 +53,8 @@ void vercd_block_seal(const VercdObjectId *object, uint64_t offset, uint8_t *blo
                       uint32_t length);
 /* Whether data is exactly the whole, intact blocks of place. */
 bool vercd_blocks_check(const VercdPlace *place, const uint8_t *data);
+/* Points parts at the content of blocks that have been checked, one for each block. Returns how
+ * many there are; 0 unless they hold exactly length bytes, in full blocks but for the last. */
+size_t vercd_blocks_parts(const uint8_t *data, uint64_t length, struct iovec *parts);
 /* Checks the blocks of vercd_extent_place(extent, range) in data, and copies range out of them. */
 bool vercd_blocks_open(const VercdExtent *extent, VercdRange range, const uint8_t *data, void *out);

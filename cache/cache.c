@@ -2,12 +2,15 @@
 
 #include "base/sync.h"
 #include "base/work.h"
+#include "cache/spent.h"
 
 /* Large fetches are bound by bandwidth, and their buffers by memory; small ones by latency. */
 #define LARGE_FETCH (256 * VERCD_KIB)
 #define LARGE_THREADS 8
 #define SMALL_THREADS 32
 #define QUEUE_LIMIT 4096
+/* Smaller files stay in memory twice: their neighbours in the pack are likely to be read next. */
+#define LARGE_EXTENT (4 * VERCD_MIB)
 
 /* A fetch that is queued or under way. Readers of the same blocks wait for it. */
 typedef struct {
@@ -27,6 +30,7 @@ struct VercdCache {
     VercdStore *store;
     VercdDisk *disk;
     VercdOrigin *origin;
+    VercdSpent *spent;
     VercdWork *large, *small;
     pthread_mutex_t lock;
     GHashTable *flights;   /* lock; the start of an object's id to a GSList of Flight */
@@ -40,6 +44,7 @@ VercdCache *vercd_cache_new(VercdStore *store, VercdRemotes *remotes, VercdDisk 
     *self = (VercdCache){store,
                          disk,
                          vercd_origin_new(store, remotes),
+                         vercd_spent_new(store, disk),
                          vercd_work_new("fetch", LARGE_THREADS),
                          vercd_work_new("fetch", SMALL_THREADS),
                          PTHREAD_MUTEX_INITIALIZER,
@@ -52,6 +57,7 @@ void vercd_cache_free(VercdCache *self)
     vercd_work_free(self->large);
     vercd_work_free(self->small);
     g_hash_table_unref(self->flights);
+    vercd_spent_free(self->spent);
     vercd_origin_free(self->origin);
     g_free(self);
 }
@@ -314,6 +320,8 @@ bool vercd_cache_read(VercdCache *self, const VercdExtent *extent, VercdRange ra
 {
     if (range.length == 0)
         return true;
+    if (extent->length >= LARGE_EXTENT)
+        vercd_spent_note(self->spent, &extent->object);
     VercdPlace place = vercd_extent_place(extent, range);
     g_autofree uint8_t *blocks = g_malloc(place.range.length);
     return serve(self, &(Request){place, blocks, extent, range, out}, wait, error);

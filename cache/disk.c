@@ -134,6 +134,17 @@ bool vercd_disk_read(VercdDisk *self, const VercdPlace *place, void *out)
     return at == end;
 }
 
+void vercd_disk_release_memory(VercdDisk *self, const VercdObjectId *object)
+{
+    g_autoptr(GArray) spans = find_spans(self, &(VercdPlace){*object, {0, UINT64_MAX}});
+    for (guint i = 0; i < spans->len; i++) {
+        const Span *span = &g_array_index(spans, Span, i);
+        g_autoptr(VercdSegment) segment = use_segment(self, span->segment);
+        if (segment != NULL)
+            vercd_segment_release_memory(segment, span->offset, span->end - span->start);
+    }
+}
+
 static bool forget_member(VercdSlice key, VercdSlice value, void *batch)
 {
     if (key.size == sizeof(MemberKey))

@@ -27,6 +27,8 @@ GArray *vercd_disk_gaps(VercdDisk *self, const VercdPlace *place);
 /* Drops place and frees its disk space. Pinned segments are spared unless force is set. Returns
  * the bytes dropped. */
 uint64_t vercd_disk_drop(VercdDisk *self, const VercdPlace *place, bool force);
+/* Has the kernel give up its copy in memory of what is held of object. It waits for the disk. */
+void vercd_disk_release_memory(VercdDisk *self, const VercdObjectId *object);
 /* Drops every segment that is not pinned. */
 uint64_t vercd_disk_clear(VercdDisk *self);
 

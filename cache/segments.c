@@ -139,3 +139,15 @@ void vercd_segments_remove(VercdSegments *self, VercdSegment *segment)
         self->current = NULL;
     g_hash_table_remove(self->by_id, &segment->id);
 }
+
+/* The kernel drops only pages that are clean, and only whole folios, which may be 2 MiB. */
+void vercd_segment_release_memory(VercdSegment *segment, uint64_t offset, uint64_t size)
+{
+    const uint64_t folio = 2 * VERCD_MIB;
+    off_t from = (off_t)(offset / folio * folio),
+          length = (off_t)((offset + size + folio - 1) / folio * folio) - from;
+    sync_file_range(segment->fd, from, length,
+                    SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE |
+                        SYNC_FILE_RANGE_WAIT_AFTER);
+    posix_fadvise(segment->fd, from, length, POSIX_FADV_DONTNEED);
+}

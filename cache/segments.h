@@ -38,6 +38,8 @@ void vercd_segments_punch(VercdSegments *self, VercdSegment *segment, uint64_t o
                           uint64_t size);
 void vercd_segments_remove(VercdSegments *self, VercdSegment *segment);
 
+void vercd_segment_release_memory(VercdSegment *segment, uint64_t offset, uint64_t size);
+
 /* A reference keeps fd open for use outside the lock. */
 VercdSegment *vercd_segment_ref(VercdSegment *segment);
 void vercd_segment_unref(VercdSegment *segment);

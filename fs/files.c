@@ -1,4 +1,5 @@
 /* Versions and their recorded code: all that comes from a manifest, and so never changes. */
+#include "fs/push.h"
 #include "fs/reply.h"
 #include "fs/transient.h"
 #include "fs/view.h"
@@ -106,6 +107,8 @@ static bool read_file(const Request *request, GError **error)
     if (!vercd_content_read(view->tree, &entry, range, data, request->wait, error))
         return blame(request, view, error);
     fuse_reply_buf(request->req, data, range.length);
+    if (from == 0)
+        vercd_pusher_note_read(request->fs->pusher, view, &entry);
     return true;
 }
 

@@ -2,6 +2,7 @@
 #include "base/spawn.h"
 #include "base/sync.h"
 #include "fs/channel.h"
+#include "fs/push.h"
 #include "fs/transient.h"
 #include "fs/view.h"
 #include "fs/waiters.h"
@@ -99,6 +100,7 @@ VercdFs *vercd_fs_mount(const char *folder, const VercdFsOptions *options, GErro
     self->folder = g_strdup(folder);
     self->fetchers = vercd_work_new("fuse", FETCH_THREADS);
     self->notifier = vercd_work_new("notifier", 1);
+    self->pusher = vercd_pusher_new(vercd_channel_session(self->channel));
     self->views = vercd_lru_new(VIEW_MEMORY, (GDestroyNotify)vercd_view_unref);
     self->transients = vercd_transients_new();
     self->waiters = vercd_waiters_new(options->scheduler);
@@ -115,11 +117,13 @@ void vercd_fs_unmount(VercdFs *self)
     self->closing = true;
     vercd_meta_stop_listening(self->meta, self);
     vercd_waiters_close(self->waiters);
-    /* An invalidation may be waiting for a request, so the listeners go on until it is through. */
+    /* An invalidation or a push may be waiting for a request, so the listeners go on until then. */
     vercd_work_free(self->notifier);
+    vercd_pusher_stop(self->pusher);
     vercd_channel_stop(self->channel);
     vercd_work_free(self->fetchers);
     vercd_channel_close(self->channel);
+    vercd_pusher_free(self->pusher);
     vercd_waiters_free(self->waiters);
     vercd_walkers_free(self->walkers);
     vercd_transients_free(self->transients);

@@ -51,6 +51,7 @@ static inline uint32_t position_of(fuse_ino_t node)
 }
 
 typedef struct VercdChannel VercdChannel;
+typedef struct VercdPusher VercdPusher;
 typedef struct VercdTransients VercdTransients;
 typedef struct VercdWaiters VercdWaiters;
 typedef struct VercdWalkers VercdWalkers;
@@ -65,6 +66,7 @@ struct VercdFs {
     VercdChannel *channel;
     VercdWork *fetchers; /* for requests that need the network */
     VercdWork *notifier;
+    VercdPusher *pusher;
     VercdLru *views;
     VercdTransients *transients;
     VercdWaiters *waiters;

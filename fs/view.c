@@ -1,11 +1,13 @@
 #include "fs/view.h"
 
+#include "fs/push.h"
 #include "meta/version.h"
 
 static void clear_view(void *data)
 {
     VercdView *self = data;
     vercd_tree_unref(self->tree);
+    vercd_pushes_free(self->pushes);
     g_free(self->path);
 }
 
@@ -44,7 +46,8 @@ VercdView *vercd_view_open(VercdFs *fs, fuse_ino_t node, VercdWait wait, json_t 
     }
     self = g_atomic_rc_box_new(VercdView);
     *self = (VercdView){tree, node - position_of(node), vercd_json_int(version, "mtime"),
-                        is_code ? g_strdup_printf("meta/%s/code", ref) : g_strdup(ref)};
+                        is_code ? g_strdup_printf("meta/%s/code", ref) : g_strdup(ref),
+                        vercd_pushes_new()};
     vercd_lru_put(fs->views, &key, self, 1024 + 3 * vercd_tree_info(tree)->root.extent.length);
     return self;
 }

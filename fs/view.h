@@ -6,7 +6,8 @@ typedef struct {
     VercdTree *tree;
     fuse_ino_t top;
     int64_t mtime;
-    char *path; /* within the mount, for messages */
+    char *path;                 /* within the mount, for messages */
+    struct VercdPushes *pushes; /* see fs/push.h */
 } VercdView;
 
 /* The view that a NODE_FILE or NODE_CODE lies in. If the version is not built, it fails with

@@ -30,17 +30,28 @@ static void read_ahead_in_file(VercdCache *cache, const VercdEntry *entry, Vercd
     vercd_places_read_ahead(places);
 }
 
+/* How many files like entry make up about `bytes`: a power of two. */
+static uint32_t count_neighbours(const VercdTreeInfo *info, const VercdEntry *entry, uint64_t bytes)
+{
+    uint64_t typical = info->bytes / MAX(info->files, 1) + VERCD_BLOCK_HEADER;
+    uint32_t most = entry->type == VERCD_PINNED ? MIN(PINNED_NEIGHBOURS, bytes / (16 * VERCD_KIB))
+                                                : PACKED_NEIGHBOURS;
+    return 1U << (g_bit_storage(CLAMP(bytes / MAX(MIN(typical, 4 * entry->size), 1), 1, most)) - 1);
+}
+
+static bool fits_in_cache(const VercdTreeInfo *info)
+{
+    VercdDiskUsage usage = vercd_disk_usage(vercd_cache_disk(info->cache));
+    return info->bytes + info->entries * (uint64_t)128 + usage.pinned <= usage.capacity / 10 * 9;
+}
+
 /* Fetches the files around entry that make up about `window` bytes. Where the tree fits, windows
  * are aligned, so that a shuffled pass tiles it; otherwise they run forward. */
 static void read_ahead_neighbours(VercdTree *tree, const VercdEntry *entry, uint64_t window,
                                   bool fits)
 {
     const VercdTreeInfo *info = vercd_tree_info(tree);
-    uint64_t typical = info->bytes / MAX(info->files, 1) + VERCD_BLOCK_HEADER;
-    uint32_t most = entry->type == VERCD_PINNED ? MIN(PINNED_NEIGHBOURS, window / (16 * VERCD_KIB))
-                                                : PACKED_NEIGHBOURS;
-    uint32_t count =
-        1U << (g_bit_storage(CLAMP(window / MAX(MIN(typical, 4 * entry->size), 1), 1, most)) - 1);
+    uint32_t count = count_neighbours(info, entry, window);
     uint32_t position = fits ? entry->position - entry->position % count : entry->position;
     uint32_t end = MIN(position + count, info->entries);
 
@@ -61,9 +72,7 @@ static void read_ahead_neighbours(VercdTree *tree, const VercdEntry *entry, uint
 static void note_miss(VercdTree *tree, const VercdEntry *entry, VercdRange range)
 {
     const VercdTreeInfo *info = vercd_tree_info(tree);
-    VercdDiskUsage usage = vercd_disk_usage(vercd_cache_disk(info->cache));
-    bool fits =
-        info->bytes + info->entries * (uint64_t)128 + usage.pinned <= usage.capacity / 10 * 9;
+    bool fits = fits_in_cache(info);
     uint64_t window = vercd_habits_miss(info->habits, entry->position, fits,
                                         vercd_cache_fetch_limit(info->cache));
     if (entry->size <= window)
@@ -93,6 +102,17 @@ bool vercd_content_read(VercdTree *tree, const VercdEntry *entry, VercdRange ran
         return false;
     note_miss(tree, entry, range);
     return read_extents(info->cache, entry, range, out, wait, error);
+}
+
+VercdPositions vercd_content_window(VercdTree *tree, const VercdEntry *entry)
+{
+    const VercdTreeInfo *info = vercd_tree_info(tree);
+    if (vercd_cache_is_needed(info->cache, entry->type == VERCD_PINNED ? &entry->pin : NULL) &&
+        !fits_in_cache(info))
+        return (VercdPositions){0};
+    uint32_t count = count_neighbours(info, entry, vercd_cache_fetch_limit(info->cache));
+    uint32_t first = entry->position - entry->position % count;
+    return (VercdPositions){first, MIN(first + count, info->entries)};
 }
 
 bool vercd_content_stream(VercdTree *tree, const VercdEntry *entry, VercdContentSink sink,

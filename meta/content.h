@@ -7,6 +7,10 @@
 bool vercd_content_read(VercdTree *tree, const VercdEntry *entry, VercdRange range, void *out,
                         VercdWait wait, GError **error);
 
+/* The neighbours that are fetched with a small file once a pass is in full swing; none if the tree
+ * is too large for that. */
+VercdPositions vercd_content_window(VercdTree *tree, const VercdEntry *entry);
+
 /* Passes a whole file to sink, in parts. Fails with VERCD_ERROR_DAMAGED, after the last part, if
  * they do not have the file's SHA-256. */
 typedef bool (*VercdContentSink)(const void *part, size_t size, void *data, GError **error);

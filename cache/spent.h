@@ -1,0 +1,12 @@
+/* cache/spent.h: objects that were just read as parts of large files. The kernel now holds those
+ * bytes for the mount, so its copy of the cache's or the store's own file is given up, a moment
+ * after the last read. Thread-safe. */
+#pragma once
+#include "cache/disk.h"
+
+typedef struct VercdSpent VercdSpent;
+
+/* Borrows both for its life. */
+VercdSpent *vercd_spent_new(VercdStore *store, VercdDisk *disk);
+void vercd_spent_free(VercdSpent *self);
+void vercd_spent_note(VercdSpent *self, const VercdObjectId *object);
