@@ -28,7 +28,7 @@ BUILD_PACKAGES := gcc make pkgconf libglib2.0-dev libjansson-dev libssl-dev libx
 	librocksdb-dev libcurl4-openssl-dev libexpat1-dev libgit2-dev libyaml-dev libfuse3-dev \
 	libmicrohttpd-dev fuse3 bubblewrap git
 DEMO_PACKAGES := dataset-fashion-mnist python3-numpy python3-yaml
-TEST_PACKAGES := python3-pytest python3-venv python3-setuptools python3-wheel git-lfs ripgrep \
+TEST_PACKAGES := python3-pytest python3-pip python3-venv python3-setuptools python3-wheel git-lfs ripgrep \
 	rsync tree procps util-linux
 LINT_PACKAGES := clang-format clang-tidy shellcheck python3-venv python3-pytest
 DEMO ?= $(BUILD)/demo

@@ -1,5 +1,6 @@
 #include "api/routes.h"
 
+#include "meta/ref.h"
 #include "meta/version.h"
 
 const VercdRoute *vercd_route_find(const char *method, const char *path, GError **error)
@@ -26,13 +27,24 @@ bool vercd_call_catch_up(const VercdCall *call, GError **error)
     return true;
 }
 
+bool vercd_call_check_refs(const char *const *refs, GError **error)
+{
+    for (; *refs; refs++) {
+        g_autoptr(GError) problem = NULL;
+        g_autoptr(VercdRef) ref = vercd_ref_parse(*refs, &problem);
+        if (ref == NULL)
+            return vercd_fail(error, VERCD_ERROR_USAGE, "%s", problem->message);
+    }
+    return true;
+}
+
 json_t *vercd_call_versions(const VercdCall *call, GError **error)
 {
     VercdMeta *meta = call->daemon->workshop.meta;
     g_autofree const char **several = vercd_json_strings(json_object_get(call->arguments, "refs"));
     const char *const *refs =
         several[0] ? several : (const char *[]){vercd_json_text(call->arguments, "ref"), NULL};
-    if (!vercd_call_catch_up(call, error))
+    if (!vercd_call_check_refs(refs, error) || !vercd_call_catch_up(call, error))
         return NULL;
     g_autoptr(json_t) versions = json_array();
     for (; *refs; refs++) {

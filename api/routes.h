@@ -22,6 +22,8 @@ const VercdRoute *vercd_route_find(const char *method, const char *path, GError 
 
 /* Catches up. If the store cannot be reached, the caller is warned and the catalog serves. */
 bool vercd_call_catch_up(const VercdCall *call, GError **error);
+/* Fails with VERCD_ERROR_USAGE unless each has the form of a REF. */
+bool vercd_call_check_refs(const char *const *refs, GError **error);
 /* The records of the versions that "refs", or else "ref", name, after catching up. */
 json_t *vercd_call_versions(const VercdCall *call, GError **error);
 /* The same for exactly one. */

@@ -12,8 +12,9 @@ static bool check_folder(const VercdCall *call, GError **error)
 
 static json_t *register_project(const VercdCall *call, GError **error)
 {
+    g_autofree const char **refs = vercd_json_strings(json_object_get(call->arguments, "refs"));
     json_t *result =
-        check_folder(call, error)
+        check_folder(call, error) && vercd_call_check_refs(refs, error)
             ? vercd_register(&call->daemon->workshop, call->arguments, call->progress, error)
             : NULL;
     /* It may have brought the tools or the secret that a build lacked. */
@@ -23,9 +24,11 @@ static json_t *register_project(const VercdCall *call, GError **error)
 
 static json_t *add_source(const VercdCall *call, GError **error)
 {
-    return check_folder(call, error) ? vercd_register_source(&call->daemon->workshop,
-                                                             call->arguments, call->progress, error)
-                                     : NULL;
+    const char *artifact = vercd_json_text(call->arguments, "artifact");
+    return check_folder(call, error) && vercd_call_check_refs(VERCD_KEYS(artifact), error)
+               ? vercd_register_source(&call->daemon->workshop, call->arguments, call->progress,
+                                       error)
+               : NULL;
 }
 
 /* The start of the keys that "under" selects: nothing, a KIND, or KIND/NAME. */
@@ -36,7 +39,8 @@ static char *choose_prefix(const VercdCall *call, GError **error)
         under[strlen(under) - 1] = '\0';
     if (*under == '\0' || g_strv_contains(VERCD_KINDS, under))
         return g_strconcat(under, *under ? "/" : "", NULL);
-    g_autoptr(VercdRef) ref = vercd_ref_parse(under, error);
+    g_autoptr(VercdRef) ref =
+        vercd_call_check_refs(VERCD_KEYS(under), error) ? vercd_ref_parse(under, error) : NULL;
     g_autofree char *first = ref ? g_strconcat(ref->artifact, "/v1", NULL) : NULL;
     g_autoptr(json_t) version =
         ref ? vercd_version_resolve(call->daemon->workshop.meta, first, error) : NULL;

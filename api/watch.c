@@ -4,6 +4,7 @@
 #include "meta/version.h"
 
 #define LOOK_SECONDS 0.1
+#define TO_GO_ON "run the command again to go on, with VERCD_STATE as it was left"
 
 static void report_end(VercdMeta *meta, VercdJob *job, VercdProgress *progress)
 {
@@ -49,7 +50,7 @@ bool vercd_watch_jobs(VercdMeta *meta, const GPtrArray *jobs, VercdProgress *pro
     while (waiting->len > 0) {
         report_state(waiting, jobs->len, progress);
         if (!vercd_progress_add(progress, jobs->len - waiting->len, NULL))
-            return vercd_fail(error, VERCD_ERROR_CANCELLED, "the daemon is stopping");
+            return vercd_fail(error, VERCD_ERROR_CANCELLED, "the daemon is stopping; " TO_GO_ON);
         vercd_job_wait(waiting->pdata[0], LOOK_SECONDS);
         guint kept = 0;
         for (guint i = 0; i < waiting->len; i++) {
@@ -61,10 +62,13 @@ bool vercd_watch_jobs(VercdMeta *meta, const GPtrArray *jobs, VercdProgress *pro
         g_ptr_array_set_size(waiting, (gint)kept);
     }
     for (guint i = 0; i < jobs->len; i++) {
-        if (!vercd_job_check(jobs->pdata[i], error)) {
-            *failed = vercd_job_version(jobs->pdata[i]);
-            return false;
-        }
+        g_autoptr(GError) problem = NULL;
+        if (vercd_job_check(jobs->pdata[i], &problem))
+            continue;
+        *failed = vercd_job_version(jobs->pdata[i]);
+        return vercd_error_is(problem, VERCD_ERROR_CANCELLED)
+                   ? vercd_fail(error, problem->code, "%s; " TO_GO_ON, problem->message)
+                   : vercd_propagate(error, &problem);
     }
     return true;
 }

@@ -178,12 +178,18 @@ static bool apply_file(VercdSettings *self, GError **error)
     return true;
 }
 
-VercdSettings *vercd_settings_load(char *const flags[VERCD_SETTING_COUNT], GError **error)
+VercdSettings *vercd_settings_defaults(void)
 {
-    g_autoptr(VercdSettings) self = g_new(VercdSettings, 1);
+    VercdSettings *self = g_new(VercdSettings, 1);
     *self = (VercdSettings){
         .cache_size = 20 * VERCD_GIB, .jobs = g_get_num_processors(), .claim_timeout = 60};
     place_folders(self);
+    return self;
+}
+
+VercdSettings *vercd_settings_load(char *const flags[VERCD_SETTING_COUNT], GError **error)
+{
+    g_autoptr(VercdSettings) self = vercd_settings_defaults();
     if (!apply_file(self, error))
         return NULL;
     for (VercdSetting i = 0; i < VERCD_SETTING_COUNT; i++) {

@@ -38,6 +38,8 @@ typedef struct {
     char *named[VERCD_SETTING_COUNT];
 } VercdSettings;
 
+/* The home's folders, with no setting applied. */
+VercdSettings *vercd_settings_defaults(void);
 /* flags holds each flag's text ("true" for a switch), or NULL. */
 VercdSettings *vercd_settings_load(char *const flags[VERCD_SETTING_COUNT], GError **error);
 /* Writes the named settings into the config file, and keeps the rest of it. */

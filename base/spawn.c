@@ -43,6 +43,10 @@ pid_t vercd_spawn(const VercdSpawn *spawn, GError **error)
     sigset_t none, all;
     sigemptyset(&none);
     sigfillset(&all);
+    if (spawn->keep_terminal) {
+        sigdelset(&all, SIGINT);
+        sigdelset(&all, SIGQUIT);
+    }
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);

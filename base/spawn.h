@@ -11,7 +11,9 @@ typedef struct {
     const char *folder;      /* NULL: this process's own */
     const int *fds;          /* fds[i] becomes descriptor i; -1 is /dev/null */
     int fd_count;            /* at least 3 */
-    bool keep_terminal;      /* otherwise the child leads a session of its own */
+    /* The child shares this process's terminal, and ignores SIGINT and SIGQUIT if it does.
+     * Otherwise it leads a session of its own. */
+    bool keep_terminal;
 } VercdSpawn;
 
 /* Returns the child's pid, or -1. A missing program is VERCD_ERROR_NOT_FOUND. */

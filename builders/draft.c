@@ -208,14 +208,15 @@ static bool draft_fingerprint(VercdProject *self, VercdDraft *draft, const char 
                               GError **error)
 {
     g_autoptr(json_t) circumstances = json_pack("{ss}", "command", command);
-    vercd_json_copy(circumstances, draft->recipe, VERCD_KEYS("code", "env"));
+    vercd_json_copy(circumstances, draft->recipe, VERCD_KEYS("code", "env", "pass_env"));
     VercdHex key = vercd_json_digest(circumstances);
     if (json_object_get(self->fingerprints, key.text) == NULL) {
         vercd_progress_begin(self->progress, 0, "", "Taking the fingerprint of %s",
                              draft->artifact);
-        g_autoptr(json_t) terms = json_pack(
-            "{so so}", "tools", vercd_environment_tools(json_object_get(self->request, "env")),
-            "checkout", vercd_json_message(vercd_git_top(self->git)));
+        g_autoptr(json_t) terms =
+            json_pack("{so so}", "tools",
+                      vercd_environment_tools(draft->recipe, json_object_get(self->request, "env")),
+                      "checkout", vercd_json_message(vercd_git_top(self->git)));
         g_autoptr(VercdBench) bench = vercd_bench_new(self->workshop, draft->recipe, terms, error);
         g_autofree char *output =
             bench && vercd_code_write(draft->tree, bench->code, error)

@@ -18,6 +18,7 @@ struct VercdJournal {
     GPtrArray *secrets;
     bool starts[256]; /* the first bytes of the secrets */
     GString *held;
+    size_t held_hidden; /* how much of held's start lies in a secret that is already masked */
 };
 
 char *vercd_journal_path(const VercdWorkshop *workshop, const json_t *version)
@@ -86,17 +87,16 @@ static ssize_t match_secret(const VercdJournal *self, const char *text, size_t s
     return longest;
 }
 
-/* Moves what is certain from the start of input to the result. */
-static GString *mask(const VercdJournal *self, GString *input, bool is_last)
+/* Moves what is certain from the start of input to the result. Secrets that overlap are hidden as
+ * one, for which *hidden carries over how much of input's start is hidden already. */
+static GString *mask(const VercdJournal *self, GString *input, size_t *hidden, bool is_last)
 {
     GString *output = g_string_sized_new(input->len);
-    size_t at = 0, hidden_to = 0;
+    size_t at = 0, hidden_to = *hidden;
     for (; at < input->len; at++) {
-        /* Within a secret nothing waits, but one that overlaps it is hidden with it. */
-        ssize_t length =
-            self->starts[(guchar)input->str[at]]
-                ? match_secret(self, input->str + at, input->len - at, is_last || at < hidden_to)
-                : 0;
+        ssize_t length = self->starts[(guchar)input->str[at]]
+                             ? match_secret(self, input->str + at, input->len - at, is_last)
+                             : 0;
         if (length < 0)
             break;
         if (at >= hidden_to && length > 0)
@@ -106,13 +106,14 @@ static GString *mask(const VercdJournal *self, GString *input, bool is_last)
         hidden_to = MAX(hidden_to, at + length);
     }
     g_string_erase(input, 0, (gssize)at);
+    *hidden = hidden_to - MIN(at, hidden_to);
     return output;
 }
 
 static void append(VercdJournal *self, const char *text, size_t size, bool is_last)
 {
-    g_autoptr(GString) output =
-        mask(self, g_string_append_len(self->held, text, (gssize)size), is_last);
+    g_autoptr(GString) output = mask(self, g_string_append_len(self->held, text, (gssize)size),
+                                     &self->held_hidden, is_last);
     if (output->len > 0 && vercd_pwrite_all(self->fd, output->str, output->len, self->size)) {
         self->size += output->len;
         self->mid_line = output->str[output->len - 1] != '\n';
@@ -147,7 +148,7 @@ char *vercd_journal_mask(VercdJournal *self, const char *text)
 {
     VERCD_LOCK(&self->lock);
     g_autoptr(GString) input = g_string_new(text);
-    return g_string_free(mask(self, input, true), FALSE);
+    return g_string_free(mask(self, input, &(size_t){0}, true), FALSE);
 }
 
 static void read_into(VercdJournal *self, GString *out, uint64_t offset, size_t size)

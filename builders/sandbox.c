@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #define WITHOUT \
-    "or give --no-sandbox to 'vercd init' or 'vercd serve' to run recipes without isolation"
+    "or run 'vercd stop' and then 'vercd init --no-sandbox' to run recipes without isolation"
 
 G_GNUC_NULL_TERMINATED static void add(GPtrArray *argv, ...)
 {

@@ -5,6 +5,9 @@
 #include "builders/owner.h"
 #include "meta/version.h"
 
+/* The launcher is started with these ignored. */
+#define WITH_KEYBOARD_SIGNALS "/usr/bin/env", "--default-signal=INT,QUIT"
+
 char *vercd_shell_find_checkout(VercdMeta *meta, const json_t *version, const json_t *request)
 {
     g_autoptr(VercdGit) git =
@@ -65,8 +68,14 @@ VercdBench *vercd_shell_open(const VercdWorkshop *workshop, const json_t *versio
     if (!copy_work_tree(bench, request, error) || !vercd_bench_open_inputs(bench, progress, error))
         return NULL;
     const char *const *program =
-        command ? (const char *[]){"/bin/bash", "-eo", "pipefail", "-c", command, NULL}
-                : (const char *[]){"/bin/bash", "--norc", NULL};
+        command ? (const char *[]){WITH_KEYBOARD_SIGNALS,
+                                   "/bin/bash",
+                                   "-eo",
+                                   "pipefail",
+                                   "-c",
+                                   command,
+                                   NULL}
+                : (const char *[]){WITH_KEYBOARD_SIGNALS, "/bin/bash", "--norc", NULL};
     *launcher = vercd_bench_launcher(bench, program, error);
     vercd_json_copy(*launcher, recipe, VERCD_KEYS("ref", "run"));
     return *launcher ? g_steal_pointer(&bench) : NULL;

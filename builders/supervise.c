@@ -3,13 +3,13 @@
 #include "base/io.h"
 #include "base/spawn.h"
 #include "base/sync.h"
+#include "builders/family.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -26,21 +26,8 @@ enum {
 
 typedef struct {
     int status;
-    struct rusage usage;
+    VercdUsage usage;
 } Report;
-
-static void kill_children(void)
-{
-    g_autoptr(GPtrArray) names = vercd_list_folder("/proc", NULL);
-    g_autofree char *mine = g_strdup_printf("\nPPid:\t%d\n", getpid());
-    for (guint i = 0; names != NULL && i < names->len; i++) {
-        pid_t pid = (pid_t)g_ascii_strtoll(names->pdata[i], NULL, 10);
-        g_autofree char *path = g_strdup_printf("/proc/%d/status", pid);
-        g_autofree char *status = pid > 0 ? vercd_read_text(path) : NULL;
-        if (status != NULL && strstr(status, mine) != NULL)
-            kill(pid, SIGKILL);
-    }
-}
 
 /* Reaps what has ended. Returns false once there is no child left. */
 static bool reap(pid_t command, int *status)
@@ -85,10 +72,12 @@ int vercd_supervisor_main(char **argv)
             ending |= info.ssi_signo != SIGCHLD;
         ending |= events[1].revents != 0 || report.status >= 0;
         /* The children of those that die become ours, and are next. */
-        if (ending && idle)
-            kill_children();
+        if (ending && idle) {
+            vercd_family_measure(&report.usage);
+            vercd_family_kill_children();
+        }
     }
-    getrusage(RUSAGE_CHILDREN, &report.usage);
+    vercd_family_measure(&report.usage);
     return vercd_write_all(REPORT_FD, &report, sizeof report) ? 0 : 1;
 }
 
@@ -150,11 +139,6 @@ static void relay(Channels *channels, const VercdCommand *command, pid_t supervi
     }
 }
 
-static double seconds_of(struct timeval time)
-{
-    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
-}
-
 bool vercd_supervise(const VercdCommand *command, VercdEnding *ending, GError **error)
 {
     *ending = (VercdEnding){0};
@@ -190,7 +174,7 @@ bool vercd_supervise(const VercdCommand *command, VercdEnding *ending, GError **
                           "the process that watched over the command was killed");
     ending->started = vercd_pread_all(channels.fds[STARTED_FD], &(char){0}, 1, 0) == 1;
     ending->status = report.status;
-    ending->cpu_seconds = seconds_of(report.usage.ru_utime) + seconds_of(report.usage.ru_stime);
-    ending->peak_memory = (uint64_t)report.usage.ru_maxrss * 1024;
+    ending->cpu_seconds = report.usage.cpu_seconds;
+    ending->peak_memory = report.usage.peak_memory;
     return vercd_progress_add(command->progress, 0, error);
 }

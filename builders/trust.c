@@ -70,16 +70,6 @@ static void pick_secrets(json_t *secrets, const json_t *recipe, const json_t *en
                             json_object_get(env, json_string_value(name)));
 }
 
-/* A tool variable that the recipe lists in pass_env is a secret, and so is kept off the disk. */
-static json_t *tools_for(const json_t *recipe, const json_t *env)
-{
-    json_t *tools = vercd_environment_tools(env), *name = NULL;
-    size_t index = 0;
-    json_array_foreach (json_object_get(recipe, "pass_env"), index, name)
-        json_object_del(tools, json_string_value(name));
-    return tools;
-}
-
 bool vercd_trust_grant(VercdTrust *self, const char *key, const json_t *recipe, const json_t *env,
                        const char *checkout, GError **error)
 {
@@ -90,7 +80,7 @@ bool vercd_trust_grant(VercdTrust *self, const char *key, const json_t *recipe, 
         pick_secrets(json_object_get(self->secrets, key), recipe, env);
     }
     g_autoptr(json_t) old = read_grant(self, key);
-    g_autoptr(json_t) grant = json_pack("{so}", "tools", tools_for(recipe, env));
+    g_autoptr(json_t) grant = json_pack("{so}", "tools", vercd_environment_tools(recipe, env));
     vercd_json_set_string(grant, "checkout",
                           checkout ? checkout : vercd_json_string(old, "checkout"));
     if (json_equal(old, grant))
@@ -113,9 +103,9 @@ json_t *vercd_trust_terms(VercdTrust *self, const char *key, const json_t *recip
     g_autoptr(json_t) own = vercd_environment_own();
     g_autoptr(json_t) terms = read_grant(self, key);
     if (terms == NULL)
-        terms = json_pack("{so}", "tools", tools_for(recipe, own));
+        terms = json_pack("{so}", "tools", vercd_environment_tools(recipe, own));
     if (env != NULL)
-        json_object_set_new(terms, "tools", tools_for(recipe, env));
+        json_object_set_new(terms, "tools", vercd_environment_tools(recipe, env));
 
     json_t *secrets = json_object(), *name = NULL;
     json_object_set_new(terms, "secrets", secrets);
@@ -135,13 +125,14 @@ json_t *vercd_trust_terms(VercdTrust *self, const char *key, const json_t *recip
     return g_steal_pointer(&terms);
 }
 
-json_t *vercd_environment_tools(const json_t *env)
+json_t *vercd_environment_tools(const json_t *recipe, const json_t *env)
 {
     json_t *tools = json_object(), *value = NULL;
     const char *name = NULL;
     json_object_foreach ((json_t *)env, name, value)
-        if (g_strv_contains(TOOL_VARIABLES, name) || g_str_has_prefix(name, "LC_") ||
-            g_str_has_prefix(name, "CUDA_"))
+        if ((g_strv_contains(TOOL_VARIABLES, name) || g_str_has_prefix(name, "LC_") ||
+             g_str_has_prefix(name, "CUDA_")) &&
+            !vercd_json_contains(json_object_get(recipe, "pass_env"), name))
             json_object_set(tools, name, value);
     return tools;
 }

@@ -24,8 +24,9 @@ bool vercd_trust_has(VercdTrust *self, const char *key);
 json_t *vercd_trust_terms(VercdTrust *self, const char *key, const json_t *recipe,
                           const json_t *env, GError **error);
 
-/* The variables of env that say where a user's tools are. */
-json_t *vercd_environment_tools(const json_t *env);
+/* The variables of env that say where a user's tools are. One that the recipe lists in pass_env is
+ * a secret, and so is left out. */
+json_t *vercd_environment_tools(const json_t *recipe, const json_t *env);
 /* This process's variables, but for those that are not UTF-8. */
 json_t *vercd_environment_own(void);
 char **vercd_environment_list(const json_t *env);

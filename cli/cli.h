@@ -32,6 +32,7 @@ typedef struct {
     const Option *options;   /* or NULL */
     bool takes_all_settings; /* and not just --store, --cache-size, --jobs and --trust-store */
     bool (*run)(Cli *cli, GError **error);
+    bool ignores_settings; /* so that a mistake in them cannot keep it from working */
 } Command;
 
 struct Cli {

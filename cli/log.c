@@ -3,11 +3,18 @@
 
 #include <unistd.h>
 
-static bool print_part(const void *text, size_t size, void *kept)
+typedef struct {
+    GString *kept; /* for --json; otherwise NULL */
+    GError *error;
+} Printer;
+
+static bool print_part(const void *text, size_t size, void *data)
 {
-    if (kept != NULL)
-        g_string_append_len(kept, text, (gssize)size);
-    return kept != NULL || vercd_write_all(STDOUT_FILENO, text, size);
+    Printer *printer = data;
+    if (printer->kept != NULL)
+        g_string_append_len(printer->kept, text, (gssize)size);
+    return printer->kept != NULL || vercd_write_all(STDOUT_FILENO, text, size) ||
+           vercd_fail_errno(&printer->error, "cannot write the output");
 }
 
 static bool run(Cli *cli, GError **error)
@@ -15,14 +22,18 @@ static bool run(Cli *cli, GError **error)
     json_t *request = json_copy(cli->options);
     json_object_set_new(request, "refs", cli_refs(cli, 1));
     g_autoptr(GString) kept = cli->json ? g_string_new(NULL) : NULL;
+    Printer printer = {kept};
+    g_autoptr(GError) problem = NULL;
     g_autoptr(json_t) result =
-        cli_call_with_output(cli, "GET", "/v1/log", request, print_part, kept, error);
-    if (result != NULL && kept != NULL) {
+        cli_call_with_output(cli, "GET", "/v1/log", request, print_part, &printer, &problem);
+    if (printer.error != NULL || result == NULL)
+        return vercd_propagate(error, printer.error ? &printer.error : &problem);
+    if (kept != NULL) {
         g_autofree char *text = g_utf8_make_valid(kept->str, (gssize)kept->len);
         vercd_json_set_string(result, "log", text);
         cli_print_json(cli, result);
     }
-    return result != NULL;
+    return true;
 }
 
 const Command COMMAND_LOG = {

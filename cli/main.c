@@ -67,14 +67,15 @@ int main(int argc, char **argv)
         return EXIT_SUCCESS;
     }
     bool wants_help = g_strv_contains((const char *[]){"help", "--help", "-h", NULL}, argv[1]);
-    const Command *command = find_command(wants_help && argc > 2 ? argv[2] : argv[1]);
+    const char *name = wants_help && argc > 2 ? argv[2] : argv[1];
+    const Command *command = find_command(name);
     if (command != NULL)
         return run_command(command, wants_help ? (char *[]){argv[2], "--help", NULL} : argv + 1);
-    if (wants_help) {
+    if (wants_help && argc == 2) {
         print_menu(stdout);
         return EXIT_SUCCESS;
     }
-    cli_warn("vercd: '%s' is not a command%s; 'vercd --help' lists them", argv[1],
-             argv[1][0] == '-' ? ", and options come after the command" : "");
+    cli_warn("vercd: '%s' is not a command%s; 'vercd --help' lists them", name,
+             name[0] == '-' ? ", and options come after the command" : "");
     return EXIT_MISUSE;
 }

@@ -81,6 +81,10 @@ static json_t *value_of(const Slot *slot)
 
 static bool load_settings(Cli *cli, const Slots *slots, GError **error)
 {
+    if (cli->command->ignores_settings) {
+        cli->settings = vercd_settings_defaults();
+        return true;
+    }
     char *flags[VERCD_SETTING_COUNT];
     for (VercdSetting i = 0; i < VERCD_SETTING_COUNT; i++)
         flags[i] = slots->settings[i].given ? "true" : slots->settings[i].text;

@@ -16,6 +16,8 @@ static bool build_all(Cli *cli, json_t *result, GError **error)
 
 static bool run(Cli *cli, GError **error)
 {
+    if (vercd_json_bool(cli->options, "detach") && !vercd_json_bool(cli->options, "build"))
+        return vercd_fail(error, VERCD_ERROR_USAGE, "--detach is for builds; give --build too");
     json_t *request = cli_request(cli, error);
     if (request == NULL)
         return false;

@@ -28,6 +28,9 @@ static bool enter(const void *text, size_t size, void *data)
     VercdSpawn spawn = {argv, (const char *[]){NULL},
                         "/",  (int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, script_fd, -1},
                         5,    true};
+    /* Ctrl-C is for the program inside. It would end the sandbox around it too. */
+    (void)signal(SIGINT, SIG_IGN);
+    (void)signal(SIGQUIT, SIG_IGN);
     pid_t pid = script_fd < 0 ? -1 : vercd_spawn(&spawn, &session->error);
     pid_t foreground = tcgetpgrp(STDIN_FILENO);
     if (pid >= 0)

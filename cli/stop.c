@@ -11,6 +11,13 @@ static bool run(Cli *cli, GError **error)
     return true;
 }
 
-const Command COMMAND_STOP = {
-    "stop", "", "Unmount, end this machine's builds, and stop the daemon", "vercd stop", 0, 0, NULL,
-    false,  run};
+const Command COMMAND_STOP = {"stop",
+                              "",
+                              "Unmount, end this machine's builds, and stop the daemon",
+                              "vercd stop",
+                              0,
+                              0,
+                              NULL,
+                              false,
+                              run,
+                              .ignores_settings = true};

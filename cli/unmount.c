@@ -23,4 +23,5 @@ static bool run(Cli *cli, GError **error)
 }
 
 const Command COMMAND_UNMOUNT = {
-    "unmount", "[DIR]", "Unmount; builds go on", "vercd unmount", 0, 1, NULL, false, run};
+    "unmount", "[DIR]", "Unmount; builds go on", "vercd unmount", 0, 1, NULL,
+    false,     run,     .ignores_settings = true};
