@@ -36,7 +36,7 @@ PYTEST = VERCD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(PYTEST_FLAGS)
 IN_PARALLEL = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 .PHONY: all setup demo test test-s3 test-hdfs test-slow test-all test-setup test-programs lint \
-	format clean
+	format clean bench bench-programs
 .SECONDARY:
 all: $(BUILD)/vercd
 
@@ -91,13 +91,29 @@ test-hdfs: test-setup
 test-slow: test-setup
 	$(PYTEST) -m slow
 
+# -march=native gives XXH3 its widest vectors, so that checking bytes is little of what is timed.
+$(BUILD)/bench-programs/%: bench/%.c
+	@mkdir -p $(@D)
+	@echo "  CC   $<"
+	@$(CC) $(COMPILE_FLAGS) $(CPPFLAGS) $(CFLAGS) -march=native $(LDFLAGS) $< $(LINK_FLAGS) -o $@
+
+bench-programs: all $(patsubst bench/%.c,$(BUILD)/bench-programs/%,$(wildcard bench/*.c))
+
+# For example: make bench CASES="warm_small cold_epoch" BENCH_FLAGS="--no-peers --repeats 1"
+bench:
+	@scripts/install-packages $(BUILD_PACKAGES) $(DEMO_PACKAGES) util-linux-extra
+	@scripts/install-minio
+	@PYTHON=$(PYTHON) scripts/install-peers
+	@+$(IN_PARALLEL) bench-programs
+	@VERCD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m bench $(BENCH_FLAGS) $(CASES)
+
 # One at a time, whatever -j says: the suites would disturb each other's deadlines.
 test-all:
 	@+for suite in test test-s3 test-hdfs test-slow; do $(MAKE) --no-print-directory $$suite || exit; done
 
 lint:
 	@scripts/install-packages $(BUILD_PACKAGES) $(DEMO_PACKAGES) $(LINT_PACKAGES)
-	@+$(IN_PARALLEL) BUILD=$(BUILD)/lint CFLAGS="$(CFLAGS) -Werror" test-programs
+	@+$(IN_PARALLEL) BUILD=$(BUILD)/lint CFLAGS="$(CFLAGS) -Werror" test-programs bench-programs
 	@PYTHON=$(PYTHON) FOLDERS="$(FOLDERS)" COMPILE_FLAGS="$(COMPILE_FLAGS)" scripts/lint
 
 format:

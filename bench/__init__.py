@@ -1,0 +1,1 @@
+"""The benchmark: vercd beside the local disk, curl, rclone mount, s3fs and DVC."""
