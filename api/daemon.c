@@ -3,6 +3,7 @@
 #include "api/home.h"
 #include "api/inputs.h"
 #include "api/server.h"
+#include "base/mounts.h"
 #include "builders/git.h"
 
 #include <malloc.h>
@@ -34,8 +35,9 @@ static VercdFs *current_mount(VercdDaemon *self)
 
 static bool check_mount_place(const VercdDaemon *self, const char *folder, GError **error)
 {
-    for (char **own = self->hidden; own[1] != NULL; own++)
-        if (vercd_path_below(folder, *own))
+    g_autofree char *usual = g_canonicalize_filename(self->settings->mount, NULL);
+    for (char **own = self->hidden; *own != NULL; own++)
+        if (strcmp(*own, usual) != 0 && vercd_path_below(folder, *own))
             return vercd_fail(error, VERCD_ERROR_INVALID,
                               "%s lies in vercd's own folder %s; mount somewhere else", folder,
                               *own);
@@ -116,15 +118,17 @@ static void poll_store(void *data)
         vercd_inputs_rest(self->inputs);
 }
 
-/* The default mount comes last. */
+/* The default mount is one of them, unless the user keeps files there, as in a clone at ~/vercd. */
 static char **list_own_folders(const VercdSettings *settings)
 {
     g_autofree char *mount = g_canonicalize_filename(settings->mount, NULL);
     const char *store = settings->store[0] == '/' ? settings->store : settings->default_store;
     g_autofree char *real_store = vercd_path_real(store);
+    g_autoptr(GPtrArray) held =
+        vercd_mounts_has(VERCD_MOUNT_PUBLIC, mount) ? NULL : vercd_list_folder(mount, NULL);
     return g_strdupv((char *[]){settings->config_folder, settings->cache_folder,
-                                settings->index_folder, settings->default_store, real_store, mount,
-                                NULL});
+                                settings->index_folder, settings->default_store, real_store,
+                                held && held->len > 0 ? NULL : mount, NULL});
 }
 
 static bool open_parts(VercdDaemon *self, GError **error)
@@ -246,8 +250,12 @@ static sigset_t prepare_process(void)
 {
     sigset_t signals;
     sigemptyset(&signals);
-    for (const int *number = (const int[]){SIGTERM, SIGINT, SIGHUP, 0}; *number; number++)
-        sigaddset(&signals, *number);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    /* A blocked signal arrives even if it is ignored, which would defeat nohup. */
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&signals, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     (void)signal(SIGPIPE, SIG_IGN);
     struct rlimit files;

@@ -286,9 +286,10 @@ static void withdraw(Run *run, const GError *cause)
             vercd_meta_commit(run->meta, json_pack("[o]", op), NULL);
         return;
     }
-    vercd_journal_say(run->journal, "%s", cause->message);
-    if (run->output != NULL && !vercd_version_is_built(version))
+    if (run->output != NULL && !vercd_version_is_built(version)) {
+        vercd_journal_say(run->journal, "its output was not published: %s", cause->message);
         vercd_shelf_put(run->bench, run->build->key, run->report, run->journal);
+    }
     vercd_build_release(run->meta, run->build->key, run->claim.text, NULL);
 }
 

@@ -165,12 +165,22 @@ static void end_job(VercdScheduler *self, VercdJob *job, GError *error)
     pthread_cond_broadcast(&self->idle);
 }
 
+/* What leaves a version registered is in no record, and its asker may not have waited to hear. */
+static void log_fault(const VercdPursuit *pursuit, const GError *error)
+{
+    g_autoptr(json_t) version =
+        vercd_version_get(pursuit->workshop->meta, vercd_job_version(pursuit->job), NULL);
+    if (!vercd_version_has_ended(version))
+        vercd_journal_say(vercd_job_journal(pursuit->job), "%s", error->message);
+}
+
 static void *run_job(void *data)
 {
     g_autofree VercdPursuit *pursuit = data;
     VercdScheduler *self = pursuit->data;
     GError *error = NULL;
-    vercd_pursue(pursuit, &error);
+    if (!vercd_pursue(pursuit, &error))
+        log_fault(pursuit, error);
     VERCD_LOCK(&self->lock);
     end_job(self, pursuit->job, error);
     return NULL;

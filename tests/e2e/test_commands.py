@@ -198,6 +198,13 @@ def test_serve_runs_in_the_foreground_until_a_signal(home, number):
     assert (daemon.wait(60), mounts_below(home.folder)) == (0, [])
 
 
+def test_serve_under_nohup_outlasts_a_hangup(home, make_project):
+    daemon = serve_under(home, ["nohup"])
+    daemon.send_signal(signal.SIGHUP)
+    home.register(make_project(model("true")), "--build")
+    assert home.status()["pid"] == daemon.pid
+
+
 def test_a_command_says_so_when_the_daemon_goes(home, make_project, gate):
     home.register(make_project(model(gate.hold)))
     for runs, end in enumerate((home.kill, lambda: home.run("stop")), 1):

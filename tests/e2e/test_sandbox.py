@@ -55,6 +55,12 @@ def test_a_recipe_cannot_see_the_store_the_settings_or_the_socket(home, make_pro
     assert output_of(home) == "none\n"
 
 
+def test_the_users_files_at_the_default_mount_are_not_hidden(home, make_project):
+    write_tree(home.mountpoint, {"mine": "mine"})
+    home.register(make_project(model(f"cat {home.mountpoint}/mine")))
+    assert output_of(home) == "mine"
+
+
 def test_inputs_are_read_only(home, with_input):
     with_input('echo x > "$VERCD_IN_IN/a"')
     assert "Read-only file system" in home.refuses("build", "models/m")

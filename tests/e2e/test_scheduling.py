@@ -62,6 +62,12 @@ def test_a_recipe_too_large_for_the_machine_says_so_and_does_not_fail(home, make
     assert home.state("models/m") == "registered"
 
 
+def test_the_log_says_why_a_detached_build_never_started(home, make_project):
+    home.register(make_project(model("true", resources={"cpus": 9000})), "--build", "--detach")
+    assert "needs 9000 CPUs" in home.run("log", "-f", "models/m").stdout
+    assert "needs 9000 CPUs" in home.run("log", "models/m").stdout
+
+
 def test_timeout_fails_the_build(home, make_project):
     home.register(make_project(model("trap '' TERM; sleep 600", timeout="0.3s")))
     assert "ran past its timeout" in home.refuses("build", "models/m")
