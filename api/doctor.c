@@ -7,7 +7,9 @@
 #include "builders/bench.h"
 #include "fs/fs.h"
 
+#include <errno.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #define LOW_DISK VERCD_GIB
 
@@ -81,7 +83,10 @@ static char *check_credentials(Patient *self, GError **error)
     g_autoptr(VercdStore) store = vercd_store_open(self->settings->store, error);
     if (store == NULL)
         return NULL;
-    if (store->is_local && !g_file_test(store->url, G_FILE_TEST_EXISTS))
+    g_autofree char *catalog = vercd_home_catalog_folder(self->settings);
+    /* A folder that this home has used and that is gone is an outage, as with an unmounted disk. */
+    if (store->is_local && !g_file_test(catalog, G_FILE_TEST_EXISTS) &&
+        access(store->url, F_OK) != 0 && errno == ENOENT)
         return g_strdup_printf("%s does not exist yet; the first command creates it", store->url);
     g_autoptr(GError) problem = NULL;
     g_autoptr(GBytes) header = vercd_store_get(store, "vercd.json", VERCD_MIB, &problem);
@@ -96,7 +101,7 @@ static char *check_credentials(Patient *self, GError **error)
 static char *check_store(Patient *self, GError **error)
 {
     if (self->store == NULL)
-        return g_strdup("not tried");
+        return g_strdup("not tried, because of the line above");
     g_autoptr(GError) problem = NULL;
     VercdTip start = {0};
     bool exists = vercd_log_read_header(self->store, &start, &problem);

@@ -7,9 +7,10 @@
 
 typedef json_t *(*VersionAction)(const VercdCall *call, const json_t *version, GError **error);
 
-static json_t *for_each_version(const VercdCall *call, VersionAction action, GError **error)
+/* Takes found, which is NULL after an error. */
+static json_t *for_each(const VercdCall *call, json_t *found, VersionAction action, GError **error)
 {
-    g_autoptr(json_t) versions = vercd_call_versions(call, error), results = json_array();
+    g_autoptr(json_t) versions = found, results = json_array();
     size_t index = 0;
     json_t *version = NULL;
     json_array_foreach (versions, index, version)
@@ -26,18 +27,40 @@ static json_t *fetch_one(const VercdCall *call, const json_t *version, GError **
 
 static json_t *prefetch(const VercdCall *call, GError **error)
 {
-    return for_each_version(call, fetch_one, error);
+    return for_each(call, vercd_call_versions(call, error), fetch_one, error);
 }
 
 static json_t *unpin_one(const VercdCall *call, const json_t *version, GError **error)
 {
     const char *ref = vercd_json_text(version, "ref");
-    return vercd_disk_unpin(call->daemon->disk, ref, error) ? json_pack("{ss}", "ref", ref) : NULL;
+    g_autoptr(GError) problem = NULL;
+    /* What a local store holds is pinned without leaving a mark. */
+    if (vercd_disk_unpin(call->daemon->disk, ref, &problem) ||
+        (call->daemon->store->is_local && vercd_error_is(problem, VERCD_ERROR_NOT_FOUND)))
+        return json_pack("{ss}", "ref", ref);
+    vercd_propagate(error, &problem);
+    return NULL;
+}
+
+/* The refs as versions, if each is the very name of a pin; otherwise NULL. A pin outlasts its
+ * version when the store is restored or changed. */
+static json_t *named_pins(const VercdCall *call)
+{
+    g_autoptr(GPtrArray) pins = vercd_disk_pins(call->daemon->disk);
+    g_autofree const char **refs = vercd_json_strings(json_object_get(call->arguments, "refs"));
+    g_autoptr(json_t) versions = json_array();
+    for (const char **ref = refs; *ref; ref++) {
+        if (!g_ptr_array_find_with_equal_func(pins, *ref, g_str_equal, NULL))
+            return NULL;
+        json_array_append_new(versions, json_pack("{ss}", "ref", *ref));
+    }
+    return refs[0] ? g_steal_pointer(&versions) : NULL;
 }
 
 static json_t *unpin(const VercdCall *call, GError **error)
 {
-    return for_each_version(call, unpin_one, error);
+    json_t *pins = named_pins(call);
+    return for_each(call, pins ? pins : vercd_call_versions(call, error), unpin_one, error);
 }
 
 static json_t *evict_one(const VercdCall *call, const json_t *version, GError **error)
@@ -49,16 +72,16 @@ static json_t *evict(const VercdCall *call, GError **error)
 {
     if (vercd_json_bool(call->arguments, "all"))
         return json_pack("{sI}", "bytes", (json_int_t)vercd_disk_clear(call->daemon->disk));
-    return for_each_version(call, evict_one, error);
+    return for_each(call, vercd_call_versions(call, error), evict_one, error);
 }
 
+/* Also by way of symlinks. Its own name is tried first, so that a mount is not touched for it. */
 static bool lies_in(const char *url, const char *other)
 {
-    g_autofree char *place = g_strndup(url, url[0] == '/' ? strlen(url) : strcspn(url, "?"));
-    g_autofree char *around =
-        g_strndup(other, other[0] == '/' ? strlen(other) : strcspn(other, "?"));
-    return vercd_path_below(place, around) != NULL &&
-           strcmp(url + strlen(place), other + strlen(around)) == 0;
+    if (vercd_store_url_lies_in(url, other))
+        return true;
+    g_autofree char *real = url[0] == '/' ? vercd_path_real(url) : NULL;
+    return real != NULL && vercd_store_url_lies_in(real, other);
 }
 
 static VercdStore *open_target(const VercdCall *call, GError **error)
@@ -69,9 +92,11 @@ static VercdStore *open_target(const VercdCall *call, GError **error)
     if (url == NULL)
         return NULL;
     g_autoptr(GPtrArray) taken = vercd_mounts_list(VERCD_MOUNT_PUBLIC, false);
-    g_ptr_array_add(taken, g_strdup(daemon->store->url));
-    g_ptr_array_add(taken, g_strdup(daemon->settings->cache_folder));
-    g_ptr_array_add(taken, g_strdup(daemon->settings->index_folder));
+    g_ptr_array_add(taken, daemon->store->is_local ? vercd_path_real(daemon->store->url)
+                                                   : g_strdup(daemon->store->url));
+    g_ptr_array_add(taken, vercd_path_real(daemon->settings->config_folder));
+    g_ptr_array_add(taken, vercd_path_real(daemon->settings->cache_folder));
+    g_ptr_array_add(taken, vercd_path_real(daemon->settings->index_folder));
     for (guint i = 0; i < taken->len; i++)
         if (lies_in(url, taken->pdata[i]))
             return vercd_fail_null(

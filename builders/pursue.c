@@ -98,7 +98,10 @@ static bool watch_builder(State *self, const json_t *claim, bool *is_dead, GErro
 static bool follow(State *self, const json_t *claim, GError **error)
 {
     g_clear_pointer(&self->slot, vercd_slot_free);
-    bool is_own = vercd_json_is(claim, "home", vercd_meta_home(self->meta));
+    /* No heartbeat or outcome ever reaches a replica by itself. */
+    if (vercd_meta_tip(self->meta).is_replica)
+        return vercd_meta_prepare_to_write(self->meta, error);
+    bool is_own = vercd_meta_made_claim(self->meta, claim);
     bool is_dead = is_own && !self->pursuit->is_held(self->pursuit->data, claim);
     vercd_job_set_phase(self->job, "following", "%s is building %s", vercd_json_text(claim, "by"),
                         vercd_json_is(claim, "version", vercd_job_version(self->job))

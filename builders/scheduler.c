@@ -337,7 +337,7 @@ void vercd_scheduler_tidy(VercdScheduler *self)
     size_t index = 0;
     json_t *claim = NULL;
     json_array_foreach (claims, index, claim)
-        if (vercd_json_is(claim, "home", vercd_meta_home(meta)) && !is_held(self, claim) &&
+        if (vercd_meta_made_claim(meta, claim) && !is_held(self, claim) &&
             vercd_build_release(meta, vercd_json_text(claim, "key"),
                                 vercd_json_text(claim, "claim"), NULL))
             vercd_heartbeat_remove(meta, vercd_json_text(claim, "claim"));

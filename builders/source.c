@@ -118,6 +118,10 @@ static bool pin_item(const VercdStoreItem *item, void *data, GError **error)
 static VercdNode *pin_url(const VercdWorkshop *workshop, const char *url, VercdProgress *progress,
                           GError **error)
 {
+    const char *own = vercd_cache_store(vercd_meta_cache(workshop->meta))->url;
+    if (vercd_store_url_lies_in(url, own) || vercd_store_url_lies_in(own, url))
+        return vercd_fail_null(error, VERCD_ERROR_INVALID,
+                               "%s overlaps the store %s; name a place apart from it", url, own);
     g_autofree char *key = NULL;
     VercdStore *store = vercd_remotes_allow(workshop->remotes, url, error)
                             ? vercd_remotes_locate(workshop->remotes, url, &key, error)
@@ -148,8 +152,8 @@ static VercdNode *pin_url(const VercdWorkshop *workshop, const char *url, VercdP
         return vercd_fail_null(
             error, VERCD_ERROR_INVALID,
             "these keys in %s cannot be paths of files, since a part is empty, '.', '..' or over "
-            "%d bytes, "
-            "or one name is both a file and a folder: %s; rename them, or name a narrower prefix",
+            "%d bytes, or one name is both a file and a folder: %s; rename them, or name a "
+            "narrower prefix",
             url, VERCD_FILE_NAME_LIMIT, names);
     return g_steal_pointer(&top);
 }

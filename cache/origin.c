@@ -12,8 +12,8 @@ struct VercdOrigin {
     VercdStore *store;
     VercdRemotes *remotes;
     pthread_mutex_t lock;
-    GPtrArray *replicas; /* lock; only grows */
-    _Atomic double outage_ends;
+    GPtrArray *replicas;           /* lock; only grows */
+    _Atomic double outage_ends[2]; /* of the main store, and of pinned sources */
 };
 
 VercdOrigin *vercd_origin_new(VercdStore *store, VercdRemotes *remotes)
@@ -48,15 +48,18 @@ static bool fetch_stored(VercdStore *store, const VercdPlace *place, uint8_t *ou
             if (vercd_blocks_check(place, out))
                 return true;
         } else if (vercd_error_is(problem, VERCD_ERROR_NOT_FOUND)) {
-            return vercd_fail(error, VERCD_ERROR_DAMAGED, "the object %s is missing from %s", key,
-                              store->url);
+            return vercd_fail(
+                error, VERCD_ERROR_DAMAGED,
+                "the object %s is missing from %s; copy it there from a backup or a replica", key,
+                store->url);
         } else {
             return vercd_propagate(error, &problem);
         }
     }
     return vercd_fail(error, VERCD_ERROR_DAMAGED,
-                      "the object %s in %s is damaged between bytes %" PRIu64 " and %" PRIu64, key,
-                      store->url, place->range.offset, vercd_range_end(place->range));
+                      "the object %s in %s is damaged between bytes %" PRIu64 " and %" PRIu64
+                      "; replace it from a backup or a replica",
+                      key, store->url, place->range.offset, vercd_range_end(place->range));
 }
 
 static bool fetch_pinned(VercdOrigin *self, const VercdPlace *place, uint8_t *out, GError **error)
@@ -82,7 +85,7 @@ static bool fetch_pinned(VercdOrigin *self, const VercdPlace *place, uint8_t *ou
             return vercd_propagate(error, &problem);
         return vercd_fail(
             error, VERCD_ERROR_CHANGED,
-            "%s has %s since it was pinned; put it back, or register the source again",
+            "%s has %s since it was pinned; register the source again to pin it as it now is",
             place->pin->url, gone ? "been deleted" : "changed");
     }
     for (uint64_t i = 0; i < blocks; i++) {
@@ -102,6 +105,9 @@ static const char *replica_at(VercdOrigin *self, guint index)
 
 static bool fetch_replicated(VercdOrigin *self, const VercdPlace *place, uint8_t *out)
 {
+    /* When the main store is itself a replica, it holds copies of pinned objects. */
+    if (place->pin && fetch_stored(self->store, place, out, NULL))
+        return true;
     const char *url = NULL;
     for (guint i = 0; (url = replica_at(self, i)) != NULL; i++) {
         VercdStore *replica = vercd_remotes_open(self->remotes, url, NULL);
@@ -113,7 +119,8 @@ static bool fetch_replicated(VercdOrigin *self, const VercdPlace *place, uint8_t
 
 bool vercd_origin_fetch(VercdOrigin *self, const VercdPlace *place, uint8_t *out, GError **error)
 {
-    bool outage = vercd_now() < self->outage_ends;
+    _Atomic double *outage_ends = &self->outage_ends[place->pin != NULL];
+    bool outage = vercd_now() < *outage_ends;
     if (outage && fetch_replicated(self, place, out))
         return true;
     g_autoptr(GError) problem = NULL;
@@ -121,9 +128,6 @@ bool vercd_origin_fetch(VercdOrigin *self, const VercdPlace *place, uint8_t *out
                    : fetch_stored(self->store, place, out, &problem))
         return true;
     if (vercd_error_is(problem, VERCD_ERROR_UNAVAILABLE))
-        self->outage_ends = vercd_now() + OUTAGE_SECONDS;
-    /* When the main store is itself a replica, it holds copies of pinned objects. */
-    if (place->pin && fetch_stored(self->store, place, out, NULL))
-        return true;
+        *outage_ends = vercd_now() + OUTAGE_SECONDS;
     return (!outage && fetch_replicated(self, place, out)) || vercd_propagate(error, &problem);
 }

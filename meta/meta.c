@@ -8,6 +8,8 @@
 
 /* While entries keep coming, up to this many are fetched at once. */
 #define READ_WINDOW 64
+/* After so long without a look at the log, an entry may have come and gone unseen. */
+#define ABSENCE_SECONDS 30
 #define REJOIN "If that was meant, run 'vercd init --rejoin' to follow the store as it now is"
 
 typedef struct {
@@ -134,8 +136,9 @@ static bool check_tip(VercdMeta *self, GError **error)
                       self->store->url, self->tip.number);
 }
 
-/* Once a run: that the store's format is still one that this program reads, and that the log has
- * no hole. A machine that took a lost entry for the end of the log would write into it. */
+/* At the start, and after an outage or an absence: that the store's format is still one that this
+ * program reads, and that the log has no hole. A machine that took a lost entry for the end of the
+ * log would write into it. */
 static bool inspect_store(VercdMeta *self, GError **error)
 {
     bool more = false;
@@ -175,6 +178,8 @@ static bool catch_up_since(VercdMeta *self, double asked, GError **error)
     if (self->problem ? self->finished <= asked : self->started <= asked) {
         double started = vercd_now();
         GError *problem = NULL;
+        if (self->problem != NULL || started - self->finished > ABSENCE_SECONDS)
+            self->inspected = false;
         /* Whatever is missing from the store, it must not read as a version that is absent. */
         if (!follow(self, &problem) && vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
             problem->code = VERCD_ERROR_DAMAGED;
@@ -389,6 +394,13 @@ VercdTip vercd_meta_tip(VercdMeta *self)
 const char *vercd_meta_home(VercdMeta *self)
 {
     return self->home;
+}
+
+bool vercd_meta_made_claim(VercdMeta *self, const json_t *claim)
+{
+    /* Machines that were started from one disk image have the same home. */
+    g_autofree char *writer = vercd_log_writer();
+    return vercd_json_is(claim, "home", self->home) && vercd_json_is(claim, "by", writer);
 }
 
 void vercd_meta_listen(VercdMeta *self, VercdListener listener, void *data)

@@ -18,6 +18,8 @@ VercdCatalog *vercd_meta_catalog(VercdMeta *self);
 VercdTip vercd_meta_tip(VercdMeta *self);
 /* A random name for this catalog, by which a daemon knows the claims of its earlier runs. */
 const char *vercd_meta_home(VercdMeta *self);
+/* Whether a claim in the catalog comes from this home on this machine. */
+bool vercd_meta_made_claim(VercdMeta *self, const json_t *claim);
 
 /* Applies all that was committed before this call. Callers at the same time share the work.
  * VERCD_ERROR_DIVERGED if the store is no longer the one that the catalog followed. */

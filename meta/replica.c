@@ -14,7 +14,7 @@ typedef struct {
     VercdProgress *progress;
     VercdPlaces *places;
     GHashTable *seen; /* versions and trees */
-    GArray *objects;  /* VercdPlace, one for each */
+    GArray *objects;  /* VercdPlace, one for each, as far as it is needed */
     GArray *numbers;  /* of the entries to copy */
     _Atomic uint64_t copied, bytes;
 } Replication;
@@ -96,6 +96,9 @@ static bool gather(Replication *self, const char *const *refs, GError **error)
         const VercdPlace *place = &g_array_index(places, VercdPlace, i);
         if (i == 0 || !vercd_object_equal(&place->object, &place[-1].object))
             g_array_append_val(self->objects, *place);
+        VercdRange *needed =
+            &g_array_index(self->objects, VercdPlace, self->objects->len - 1).range;
+        *needed = (VercdRange){0, MAX(vercd_range_end(*needed), vercd_range_end(place->range))};
     }
     return true;
 }
@@ -136,7 +139,7 @@ static bool write_object(Replication *self, const char *key, const VercdPlace *w
     if (whole->pin != NULL)
         return vercd_store_upload(self->target, key, whole->range.length, read_pinned,
                                   &(PinnedObject){origin, *whole}, error);
-    if (whole->range.length == 0 || whole->range.length > 2 * VERCD_BLOB_LIMIT)
+    if (whole->range.length > 2 * VERCD_BLOB_LIMIT)
         return vercd_fail(error, VERCD_ERROR_DAMAGED, "the object %s in %s has an impossible size",
                           key, self->main->url);
     uint8_t *blocks = g_malloc(whole->range.length);
@@ -145,21 +148,36 @@ static bool write_object(Replication *self, const char *key, const VercdPlace *w
            vercd_store_replace(self->target, key, data, error);
 }
 
+/* Extends place over all of its object. */
+static bool measure(Replication *self, const char *key, VercdPlace *place, GError **error)
+{
+    uint64_t size = place->pin ? vercd_blocks_size(place->pin->size) : 0;
+    g_autoptr(GError) problem = NULL;
+    if (place->pin == NULL && !vercd_store_stat(self->main, key, note_size, &size, &problem) &&
+        !vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
+        return vercd_propagate(error, &problem);
+    if (size < place->range.length)
+        return vercd_fail(error, VERCD_ERROR_DAMAGED,
+                          "the object %s in %s is %s; replace it from a backup or a replica", key,
+                          self->main->url, problem ? "missing" : "cut short");
+    place->range.length = size;
+    return true;
+}
+
 static bool copy_object(size_t index, void *data, GError **error)
 {
     Replication *self = data;
     VercdPlace whole = g_array_index(self->objects, VercdPlace, index);
     g_autofree char *key = vercd_object_key(&whole.object);
-    whole.range = (VercdRange){0, whole.pin ? vercd_blocks_size(whole.pin->size) : 0};
-    if (whole.pin == NULL &&
-        !vercd_store_stat(self->main, key, note_size, &whole.range.length, error))
+    if (!measure(self, key, &whole, error))
         return false;
-    uint64_t size_there = UINT64_MAX;
+    uint64_t size_there = 0;
     g_autoptr(GError) problem = NULL;
     if (!vercd_store_stat(self->target, key, note_size, &size_there, &problem) &&
         !vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
         return vercd_propagate(error, &problem);
-    if (size_there != whole.range.length) {
+    /* A longer copy may be the only whole one left. */
+    if (size_there < whole.range.length) {
         if (!write_object(self, key, &whole, error))
             return false;
         self->copied++;
@@ -168,9 +186,21 @@ static bool copy_object(size_t index, void *data, GError **error)
     return vercd_progress_add(self->progress, 1, error);
 }
 
-static bool note_key(const VercdStoreItem *item, void *keys, GError **error)
+typedef struct {
+    GHashTable *keys;
+    uint64_t last;
+} Entries;
+
+static bool note_entry(const VercdStoreItem *item, void *data, GError **error)
 {
-    g_hash_table_add(keys, g_strdup(item->key));
+    Entries *entries = data;
+    g_autofree char *name = g_path_get_basename(item->key);
+    uint64_t number = g_ascii_strtoull(name, NULL, 10);
+    g_autofree char *key = vercd_log_key(number);
+    if (strcmp(key, item->key) == 0) {
+        g_hash_table_add(entries->keys, g_steal_pointer(&key));
+        entries->last = MAX(entries->last, number);
+    }
     return true;
 }
 
@@ -206,18 +236,17 @@ static bool check_same_entry(Replication *self, uint64_t number, GError **error)
 static bool compare_logs(Replication *self, GError **error)
 {
     g_autoptr(GHashTable) present = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    if (!vercd_store_list(self->target, "log", note_key, present, error))
+    Entries entries = {present};
+    if (!vercd_store_list(self->target, "log", note_entry, &entries, error))
         return false;
     g_array_set_size(self->numbers, 0);
-    uint64_t tip = vercd_meta_tip(self->meta).number, last = 0;
-    for (uint64_t number = 1; number <= tip + 1; number++) {
+    uint64_t tip = vercd_meta_tip(self->meta).number;
+    for (uint64_t number = 1; number <= tip; number++) {
         g_autofree char *key = vercd_log_key(number);
-        if (g_hash_table_contains(present, key))
-            last = number;
-        else if (number <= tip)
+        if (!g_hash_table_contains(present, key))
             g_array_append_val(self->numbers, number);
     }
-    return last == 0 || check_same_entry(self, last, error);
+    return entries.last == 0 || check_same_entry(self, entries.last, error);
 }
 
 static bool copy_log(Replication *self, GError **error)

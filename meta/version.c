@@ -81,12 +81,29 @@ bool vercd_version_fail_ended(const json_t *version, GError **error)
                       vercd_json_text(json_object_get(version, "build"), "error"), ref, ref);
 }
 
-static GBytes *read_blob(VercdMeta *meta, const json_t *reference, VercdWait wait, GError **error)
+/* A replica has the whole log but only some objects, so what it lacks was likely never copied. */
+static void explain(VercdMeta *meta, const json_t *version, GError **problem, GError **error)
+{
+    if (vercd_error_is(*problem, VERCD_ERROR_DAMAGED) && vercd_meta_tip(meta).is_replica)
+        vercd_error_set(error, VERCD_ERROR_DAMAGED,
+                        "this read-only replica lacks %s; run 'vercd replicate' for it from the "
+                        "main store (%s)",
+                        vercd_json_text(version, "ref"), (*problem)->message);
+    else
+        vercd_propagate(error, problem);
+}
+
+static GBytes *read_blob(VercdMeta *meta, const json_t *version, const char *key, VercdWait wait,
+                         GError **error)
 {
     VercdBlob blob;
-    return vercd_blob_from_json(reference, &blob, error)
-               ? vercd_blob_read(vercd_meta_cache(meta), &blob, wait, error)
-               : NULL;
+    g_autoptr(GError) problem = NULL;
+    GBytes *data = vercd_blob_from_json(json_object_get(version, key), &blob, &problem)
+                       ? vercd_blob_read(vercd_meta_cache(meta), &blob, wait, &problem)
+                       : NULL;
+    if (data == NULL)
+        explain(meta, version, &problem, error);
+    return data;
 }
 
 static bool agree(const json_t *a, const json_t *b, const char *key)
@@ -98,7 +115,7 @@ static bool agree(const json_t *a, const json_t *b, const char *key)
 json_t *vercd_version_recipe(VercdMeta *meta, const json_t *version, VercdWait wait, GError **error)
 {
     const char *ref = vercd_json_text(version, "ref");
-    g_autoptr(GBytes) data = read_blob(meta, json_object_get(version, "recipe"), wait, error);
+    g_autoptr(GBytes) data = read_blob(meta, version, "recipe", wait, error);
     g_autoptr(json_t) recipe = data ? vercd_json_decode(data, "it", error) : NULL;
     if (recipe == NULL) {
         g_prefix_error(error, "cannot read the recipe of %s: ", ref);
@@ -119,8 +136,8 @@ GBytes *vercd_version_log(VercdMeta *meta, const json_t *version, VercdWait wait
         original ? vercd_version_get(meta, original, error) : json_incref((json_t *)version);
     if (builder == NULL)
         return NULL;
-    const json_t *log = json_object_get(builder, "log");
-    return log ? read_blob(meta, log, wait, error) : g_bytes_new("", 0);
+    return json_object_get(builder, "log") ? read_blob(meta, builder, "log", wait, error)
+                                           : g_bytes_new("", 0);
 }
 
 VercdTree *vercd_version_tree(VercdMeta *meta, const json_t *version, VercdWait wait,
@@ -132,13 +149,8 @@ VercdTree *vercd_version_tree(VercdMeta *meta, const json_t *version, VercdWait 
                                "%s is not built; run 'vercd build %s' first", ref, ref);
     g_autoptr(GError) problem = NULL;
     VercdTree *tree = vercd_meta_open_tree(meta, vercd_json_text(version, "tree"), wait, &problem);
-    if (vercd_error_is(problem, VERCD_ERROR_DAMAGED) && vercd_meta_tip(meta).is_replica)
-        return vercd_fail_null(
-            error, VERCD_ERROR_DAMAGED,
-            "this replica lacks %s (%s); run 'vercd replicate' for it from the main store", ref,
-            problem->message);
     if (tree == NULL)
-        vercd_propagate(error, &problem);
+        explain(meta, version, &problem, error);
     return tree;
 }
 

@@ -74,6 +74,8 @@ char *vercd_store_canonical_url(const char *url, GError **error);
 char *vercd_store_split_url(const char *url, char **key);
 /* The inverse of vercd_store_split_url, for any canonical URL. */
 char *vercd_store_join_url(const char *url, const char *key);
+/* Whether one canonical URL is the other or lies below it. Profiles and users must be the same. */
+bool vercd_store_url_lies_in(const char *url, const char *other);
 
 /* Picks the backend from the scheme of url. Contacts nothing and creates nothing. */
 VercdStore *vercd_store_open(const char *url, GError **error);

@@ -211,3 +211,12 @@ char *vercd_store_join_url(const char *url, const char *key)
     g_autofree char *path = vercd_path_join(parts->path, key);
     return format_url(parts, path);
 }
+
+bool vercd_store_url_lies_in(const char *url, const char *other)
+{
+    g_autofree char *key = NULL, *root = vercd_store_split_url(url, &key);
+    g_autofree char *folder = NULL, *other_root = vercd_store_split_url(other, &folder);
+    size_t length = strlen(folder);
+    return strcmp(root, other_root) == 0 && strncmp(key, folder, length) == 0 &&
+           (length == 0 || key[length] == '\0' || key[length] == '/');
+}
