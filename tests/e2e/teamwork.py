@@ -82,13 +82,14 @@ def logged_ops(store):
     return [op for entry in entries for op in entry["ops"]]
 
 
-def append_entry(store, ops, **fields):
+def append_entry(store, ops, times=1, **fields):
     """Writes the next entry of a folder's log, as another program might."""
     last = json.loads(entry_paths(store)[-1].read_text())
-    number = last["entry"]["number"] + 1
-    entry = last["entry"] | {"number": number, "previous": last["sha256"], "ops": ops} | fields
-    body = json.dumps(entry)
-    digest = hashlib.sha256(body.encode()).hexdigest()
-    path = Path(store) / f"log/000000/{number:012}.json"
-    path.with_suffix("").write_text(f'{{"sha256":"{digest}","entry":{body}}}\n')
-    path.with_suffix("").rename(path)
+    digest, first = last["sha256"], last["entry"]["number"] + 1
+    for number in range(first, first + times):
+        entry = last["entry"] | {"number": number, "previous": digest, "ops": ops} | fields
+        body = json.dumps(entry)
+        digest = hashlib.sha256(body.encode()).hexdigest()
+        name = f"log/{number // 1000:06}/{number:012}"
+        write_tree(store, {name: f'{{"sha256":"{digest}","entry":{body}}}\n'})
+        Path(store, name).rename(Path(store, f"{name}.json"))

@@ -1,9 +1,11 @@
 """A store whose log was restored, swapped, damaged or written by another program."""
 
+import errno
 import json
 import shutil
 
 import pytest
+from harness import fails_with
 from teamwork import FILES, add_files, append_entry, entry_paths, logged_ops, read_all
 
 
@@ -124,3 +126,21 @@ def test_unreachable_store_does_not_say_that_a_version_is_absent(home, tmp_path)
     home.store.rename(tmp_path / "away")
     assert "'vercd ls" not in home.refuses("show", "datasets/unknown")
     assert not home.store.exists()
+
+
+@pytest.mark.parametrize("number", [999, 1000])
+def test_hole_is_found_where_one_folder_of_the_log_meets_the_next(home, other, number):
+    add_marks(home, "1")
+    append_entry(home.store, [], times=1002)
+    assert add_marks(home, "2") == ["datasets/d/v2"]
+    entry_paths(home.store)[number - 1].unlink()
+    assert f"{number:012}.json is missing" in other.refuses("ls")
+
+
+def test_mount_on_a_restored_store_gives_errors_for_unknown_names(home):
+    add_marks(home, "kept", "lost")
+    folder = home.mount() / "datasets/d"
+    entry_paths(home.store)[-1].unlink()
+    with fails_with(errno.EIO):
+        (folder / "v3").stat()
+    assert "vercd init --rejoin" in home.status()["store_error"]

@@ -189,3 +189,35 @@ def test_cluster_named_only_by_the_log_is_not_contacted(home):
         with fails_with(errno.EIO):
             (home.mount() / ref / "deep/er/b c.bin").read_bytes()
         assert cluster.connections == 0
+
+
+@pytest.mark.s3
+def test_large_pinned_object_is_copied_replicated_and_exported(request, make_home):
+    source, copy, export = (new_place(request, "minio") for _ in range(3))
+    files = {"big": os.urandom((17 << 20) + 5)}
+    home = make_home(**source.env)
+    ref = home.add("sources/s", source.fill(files))
+    copied = home.add("sources/copied", source.url, "--copy")
+    home.run("replicate", ref, copy.url)
+    source.server.delete(f"{source.url}/big")
+    make_home(**copy.env, VERCD_STORE=copy.url).run("export", ref, export.url)
+    assert export.contents() == read_all(home.mount() / copied) == files
+
+
+def test_replica_serves_a_daemon_that_starts_while_the_store_is_gone(home, replica, tmp_path):
+    ref = add_files(home)
+    home.run("replicate", ref, replica)
+    home.run("stop")
+    home.store.rename(tmp_path / "away")
+    assert read_all(home.mount() / ref) == FILES
+
+
+def test_mounted_replica_follows_later_replications(home, make_home, replica):
+    home.run("replicate", add_files(home), replica)
+    later = add_files(home, files={"file": b"later"})
+    home.run("replicate", "datasets/d/v1", replica)
+    mount = make_home(VERCD_STORE=str(replica)).mount()
+    with fails_with(errno.EIO):
+        os.listdir(mount / later)
+    home.run("replicate", later, replica)
+    assert read_all(mount / later) == {"file": b"later"}

@@ -192,3 +192,48 @@ def test_claim_of_a_machine_cloned_from_this_one_is_respected(home, make_project
     home.run("build", REF, "--detach")
     eventually(lambda: any(build["seconds"] > 1 for build in home.status()["builds"]))
     assert (home.show(REF)["build"]["host"], gate.runs) == ("a@clone", 1)
+
+
+def test_builder_that_wakes_while_its_successor_builds_gives_way(make_home, make_project, gate):
+    late = make_home(VERCD_CLAIM_TIMEOUT="1")
+    successor = make_home(VERCD_CLAIM_TIMEOUT="3", VERCD_STORE=str(late.store))
+    late.register(make_project(MODEL.format(first=gate.hold)))
+    late.mount()
+    reader = start_reader(late)
+    gate.await_runs(1)
+    successor.run("build", REF, "--yes", "--detach")
+    await_heartbeat(successor)
+    late.kill(signal.SIGSTOP)
+    gate.await_runs(2)
+    late.kill(signal.SIGCONT)
+    await_phase(late, "following")
+    gate.open()
+    assert output_of(reader) == (successor.mount() / REF / "id").read_text()
+    assert gate.runs == 2
+
+
+def test_versions_with_one_key_share_a_build_across_machines(home, make_home, make_project, gate):
+    other, recipes = make_home(VERCD_STORE=str(home.store)), MODEL.format(first=gate.hold)
+    home.register(make_project(recipes))
+    other.register(make_project(recipes.replace("  m:", "  twin:")))
+    home.run("build", REF, "--detach")
+    gate.await_runs()
+    build = other.start(VERCD, "build", "models/twin")
+    await_phase(other, "following")
+    gate.open()
+    output_of(build)
+    assert (other.show("models/twin")["reused_from"], gate.runs) == (REF, 1)
+
+
+def test_stopped_daemon_hands_its_build_over_at_once(home, make_home, make_project, gate):
+    other = make_home(VERCD_STORE=str(home.store), VERCD_CLAIM_TIMEOUT="3600")
+    home.register(make_project(MODEL.format(first=gate.hold)))
+    home.run("build", REF, "--detach")
+    gate.await_runs(1)
+    build = other.start(VERCD, "build", REF, "--yes")
+    await_phase(other, "following")
+    home.kill(signal.SIGTERM)
+    gate.await_runs(2)
+    gate.open()
+    output_of(build)
+    assert other.state(REF) == "built"
