@@ -20,8 +20,7 @@ class DvcProject:
             "ITERATIVE_DO_NOT_TRACK": "1",
         }
         if route:
-            self._env |= {key: value for key, value in route.env.items() if value}
-            del self._env["AWS_PROFILE"]
+            self._env |= route.env
         # Written before any command runs, so that not even the first looks for updates.
         settings = folder / ".config/dvc/config"
         settings.parent.mkdir(parents=True)

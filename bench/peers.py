@@ -50,8 +50,7 @@ def peer_mount(work: Workspace, name: str, tree: Tree, route: Route) -> Iterator
     with work.scratch() as folder, work.scratch() as mount:
         (folder / "cache").mkdir()
         command = {"rclone": _rclone, "s3fs": _s3fs}[name](prefix, route, folder / "cache", mount)
-        env = plain_env(folder) | {key: value for key, value in route.env.items() if value}
-        with serving(command, env, mount, folder / "log"):
+        with serving(command, plain_env(folder) | route.env, mount, folder / "log"):
             yield mount
 
 

@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import os
 import shutil
 import subprocess
 from collections.abc import Iterable, Iterator
@@ -42,7 +43,11 @@ class Route:
 
     @property
     def env(self) -> dict[str, str]:
-        return dict(_minio.client_env(self.endpoint))
+        """For a client whose HOME is empty. Not all take the tests' blank values for unset."""
+        env: dict[str, str] = _minio.client_env(self.endpoint)
+        return {
+            key: value for key, value in env.items() if value not in ("", "default", os.devnull)
+        }
 
     def signed_get(self, key: str) -> tuple[str, dict[str, str]]:
         """The path and headers of a request for an object."""

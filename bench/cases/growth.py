@@ -29,7 +29,7 @@ def _seconds(trials: Trials) -> list[float]:
 
 
 def _growth_row(title: str, fewer: str, before: Trials, after: Trials) -> Row:
-    target = Target("at most", 12)
+    title, target = f"{title}, beside a tenth as many", Target("at most", 12)
     return Row(title, "s", _seconds(after), fewer, median(_seconds(before)), target).with_costs(
         after
     )
