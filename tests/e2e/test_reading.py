@@ -64,8 +64,8 @@ def test_programs_run_and_links_lead_where_they_did(version):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda top: open(top / "tool", "r+b"),
-        lambda top: open(top / "new", "wb"),
+        lambda top: os.open(top / "tool", os.O_RDWR),
+        lambda top: (top / "new").touch(),
         lambda top: os.mkdir(top / "new"),
         lambda top: os.unlink(top / "tool"),
         lambda top: os.rename(top / "tool", top / "new"),
