@@ -199,9 +199,16 @@ def test_a_build_records_who_asked_and_what_it_used(home, mount, make_project):
     assert build["started"] <= build["finished"]
     assert build["cpu_seconds"] >= 0.25 and build["peak_memory"] >= 80 << 20
     shown = home.run("show", "models/m").stdout
-    for label in "asked by,host,started,finished,attempts,exit status,CPU time,peak memory".split(
-        ","
-    ):
+    for label in [
+        "asked by",
+        "host",
+        "started",
+        "finished",
+        "attempts",
+        "exit status",
+        "CPU time",
+        "peak memory",
+    ]:
         assert re.search(f"^{label}  +\\S", shown, re.MULTILINE)
 
 
