@@ -75,13 +75,14 @@ static json_t *evict(const VercdCall *call, GError **error)
     return for_each(call, vercd_call_versions(call, error), evict_one, error);
 }
 
-/* Also by way of symlinks. Its own name is tried first, so that a mount is not touched for it. */
-static bool lies_in(const char *url, const char *other)
+static bool check_apart(const char *url, const GPtrArray *taken, GError **error)
 {
-    if (vercd_store_url_lies_in(url, other))
-        return true;
-    g_autofree char *real = url[0] == '/' ? vercd_path_real(url) : NULL;
-    return real != NULL && vercd_store_url_lies_in(real, other);
+    for (guint i = 0; i < taken->len; i++)
+        if (vercd_store_url_lies_in(url, taken->pdata[i]))
+            return vercd_fail(error, VERCD_ERROR_INVALID,
+                              "%s lies in %s, which is vercd's own; name a place apart from it",
+                              url, (const char *)taken->pdata[i]);
+    return true;
 }
 
 static VercdStore *open_target(const VercdCall *call, GError **error)
@@ -97,12 +98,12 @@ static VercdStore *open_target(const VercdCall *call, GError **error)
     g_ptr_array_add(taken, vercd_path_real(daemon->settings->config_folder));
     g_ptr_array_add(taken, vercd_path_real(daemon->settings->cache_folder));
     g_ptr_array_add(taken, vercd_path_real(daemon->settings->index_folder));
-    for (guint i = 0; i < taken->len; i++)
-        if (lies_in(url, taken->pdata[i]))
-            return vercd_fail_null(
-                error, VERCD_ERROR_INVALID,
-                "%s lies in %s, which is vercd's own; name a place apart from it", url,
-                (const char *)taken->pdata[i]);
+    /* By name first, since to resolve symlinks is to touch the place, which may be a mount. */
+    if (!check_apart(url, taken, error))
+        return NULL;
+    g_autofree char *real = url[0] == '/' ? vercd_path_real(url) : NULL;
+    if (real != NULL && !check_apart(real, taken, error))
+        return NULL;
     return vercd_remotes_allow(daemon->workshop.remotes, url, error)
                ? vercd_remotes_open(daemon->workshop.remotes, url, error)
                : NULL;

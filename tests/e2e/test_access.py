@@ -7,6 +7,7 @@ import uuid
 
 import pytest
 from harness import DEADLINE, VERCD, eventually
+from servers.hdfs import Hdfs
 from servers.relay import Relay, hdfs_error, ignore_conditions, lose_reply, s3_error
 from teamwork import FILES, HDFS, MODEL, S3, add_files, locations, read_all
 
@@ -158,3 +159,16 @@ def test_finished_build_outlasts_a_long_outage_and_a_restart(
         home.run("build", REF)
         assert (home.state(REF), gate.runs) == ("built", 1)
         assert "ended" in home.run("log", REF).stdout
+
+
+@pytest.mark.hdfs
+def test_homes_with_a_ticket_and_a_token_share_a_secure_cluster(make_home, tmp_path):
+    with Hdfs(tmp_path / "hdfs", secure=True) as cluster:
+        store, token = cluster.env | {"VERCD_STORE": cluster.url("team")}, cluster.token()
+        no_ticket = store | {"KRB5CCNAME": str(tmp_path / "none")}
+        ref = add_files(make_home(**store))
+        reader = make_home(**(no_ticket | {"VERCD_HDFS_TOKEN": token}))
+        assert read_all(reader.mount() / ref) == FILES
+        reader.run("stop")
+        assert token.encode() not in b"".join(read_all(reader.folder).values())
+        assert "kinit" in make_home(**no_ticket).run("doctor", status=1).stdout

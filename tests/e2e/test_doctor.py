@@ -1,7 +1,9 @@
 """doctor finds what is wrong, and says how to mend it."""
 
+import json
+
 import pytest
-from harness import write_tree
+from harness import VERCD, run, write_tree
 from servers.common import free_port
 from teamwork import add_files, entry_paths
 
@@ -65,3 +67,10 @@ def test_restored_store_is_reported_with_the_way_out(home):
     entry_paths(home.store)[-1].unlink()
     findings, failed = examine(home)
     assert failed == {"daemon"} and "vercd init --rejoin" in findings["daemon"]
+
+
+def test_machine_without_the_fuse_device_is_told_how_to_get_it(home):
+    bare = ("bwrap", "--bind", "/", "/", "--dev", "/dev")
+    done = run(*bare, VERCD, "doctor", "--json", env=home.env, status=1)
+    (fuse,) = (check for check in json.loads(done.stdout)["checks"] if check["check"] == "fuse")
+    assert not fuse["ok"] and "--device /dev/fuse" in fuse["message"]

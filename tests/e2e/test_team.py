@@ -1,6 +1,8 @@
 """Several machines share one store, and one build."""
 
+import base64
 import errno
+import json
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -237,3 +239,17 @@ def test_stopped_daemon_hands_its_build_over_at_once(home, make_home, make_proje
     gate.open()
     output_of(build)
     assert other.state(REF) == "built"
+
+
+def test_heartbeat_carries_no_secret(home, make_project, gate):
+    recipes = MODEL.format(first=f'echo "is $TOKEN."; {gate.hold}') + "    pass_env: [TOKEN]\n"
+    env = {"TOKEN": "dummy-secret-value"}
+    home.register(make_project(recipes), env=env)
+    home.run("build", REF, "--detach", env=env)
+
+    def tails():
+        beats = (json.loads(path.read_text()) for path in home.store.glob("claims/[!.]*"))
+        return b"".join(base64.b64decode(beat["log_tail"]) for beat in beats)
+
+    eventually(lambda: b"is " in tails() and b".\n" in tails())
+    assert b"dummy-secret" not in tails()
