@@ -159,7 +159,7 @@ json_t *vercd_doctor_examine(const VercdSettings *settings)
         json_array_append_new(results,
                               json_pack("{ss sb so}", "check", CHECKS[i].name, "ok",
                                         finding != NULL, "message",
-                                        vercd_json_message(finding ? finding : problem->message)));
+                                        vercd_json_message(problem ? problem->message : finding)));
     }
     g_clear_pointer(&self.store, vercd_store_free);
     vercd_remove_tree(scratch, NULL);

@@ -51,7 +51,7 @@ static void settle_links(VercdNode *folder, const char *path, const char *top, G
     g_autoptr(GPtrArray) children = vercd_node_children(folder);
     for (guint i = 0; i < children->len; i++) {
         VercdNode *child = children->pdata[i];
-        g_autofree char *below = child->type == VERCD_FOLDER || child->target
+        g_autofree char *below = child->type == VERCD_FOLDER || child->type == VERCD_SYMLINK
                                      ? g_build_filename(path, child->name, NULL)
                                      : NULL;
         if (child->type == VERCD_FOLDER)

@@ -4,7 +4,7 @@
 
 /* The catalog's record of the version that a REF names; with no selector, its latest. It does not
  * catch up. VERCD_ERROR_NOT_FOUND says what does exist. */
-json_t *vercd_version_resolve(VercdMeta *meta, const char *ref, GError **error);
+json_t *vercd_version_resolve(VercdMeta *meta, const char *text, GError **error);
 /* The record of KIND/NAME/vN. */
 json_t *vercd_version_get(VercdMeta *meta, const char *ref, GError **error);
 /* The record of the artifact or version with this serial number. */
