@@ -320,11 +320,13 @@ bool vercd_cache_read(VercdCache *self, const VercdExtent *extent, VercdRange ra
 {
     if (range.length == 0)
         return true;
-    if (extent->length >= LARGE_EXTENT)
-        vercd_spent_note(self->spent, &extent->object);
     VercdPlace place = vercd_extent_place(extent, range);
     g_autofree uint8_t *blocks = g_malloc(place.range.length);
-    return serve(self, &(Request){place, blocks, extent, range, out}, wait, error);
+    if (!serve(self, &(Request){place, blocks, extent, range, out}, wait, error))
+        return false;
+    if (extent->length >= LARGE_EXTENT)
+        vercd_spent_note(self->spent, &extent->object, vercd_range_end(range) == extent->length);
+    return true;
 }
 
 bool vercd_cache_read_blocks(VercdCache *self, const VercdPlace *place, uint8_t *out,

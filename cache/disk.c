@@ -34,12 +34,20 @@ typedef struct __attribute__((packed)) {
 
 /* The third is 'p', a pin's name, a NUL and a segment. */
 
+/* A span that was lately found, which saves asking the index for its other blocks. */
+typedef struct {
+    VercdObjectId object;
+    Span span;
+} Memo;
+#define MEMO_COUNT 4096
+
 struct VercdDisk {
     VercdDb *index;
     pthread_mutex_t writing; /* held to change the index; taken before lock */
     pthread_mutex_t lock;
     VercdSegments segments; /* lock */
     uint64_t capacity;      /* lock */
+    Memo memos[MEMO_COUNT]; /* lock */
 };
 
 static SpanKey span_key(const VercdObjectId *object, uint64_t end)
@@ -116,22 +124,48 @@ static VercdSegment *use_segment(VercdDisk *self, uint64_t id)
     return vercd_segment_ref(segment);
 }
 
+static Memo *memo_for(VercdDisk *self, const VercdObjectId *object, uint64_t offset)
+{
+    uint32_t start = 0;
+    memcpy(&start, object, sizeof start);
+    return &self->memos[(start + offset / VERCD_MIB) % MEMO_COUNT];
+}
+
+/* The span that holds the byte at offset. */
+static bool find_span(VercdDisk *self, const VercdObjectId *object, uint64_t offset, Span *span)
+{
+    Memo *memo = memo_for(self, object, offset);
+    {
+        VERCD_LOCK(&self->lock);
+        *span = memo->span;
+        if (vercd_object_equal(&memo->object, object) && span->start <= offset &&
+            offset < span->end && vercd_segments_find(&self->segments, span->segment))
+            return true;
+    }
+    g_autoptr(GArray) spans = find_spans(self, &(VercdPlace){*object, {offset, 1}});
+    if (spans->len == 0)
+        return false;
+    *span = g_array_index(spans, Span, 0);
+    VERCD_LOCK(&self->lock);
+    *memo = (Memo){*object, *span};
+    return span->end > offset;
+}
+
 bool vercd_disk_read(VercdDisk *self, const VercdPlace *place, void *out)
 {
-    g_autoptr(GArray) spans = find_spans(self, place);
-    uint64_t at = place->range.offset, end = vercd_range_end(place->range);
-    for (guint i = 0; i < spans->len; i++) {
-        const Span *span = &g_array_index(spans, Span, i);
-        g_autoptr(VercdSegment) segment = use_segment(self, span->segment);
-        if (segment == NULL || span->start > at || span->end <= at)
+    for (uint64_t at = place->range.offset, end = vercd_range_end(place->range); at < end;) {
+        Span span;
+        g_autoptr(VercdSegment) segment =
+            find_span(self, &place->object, at, &span) ? use_segment(self, span.segment) : NULL;
+        if (segment == NULL)
             return false;
-        uint64_t size = MIN(span->end, end) - at, offset = span->offset + (at - span->start);
-        if (vercd_pread_all(segment->fd, (char *)out + (at - place->range.offset), size, offset) !=
-            (ssize_t)size)
+        uint64_t size = MIN(span.end, end) - at;
+        if (vercd_pread_all(segment->fd, (char *)out + (at - place->range.offset), size,
+                            span.offset + (at - span.start)) != (ssize_t)size)
             return false;
         at += size;
     }
-    return at == end;
+    return true;
 }
 
 void vercd_disk_release_memory(VercdDisk *self, const VercdObjectId *object)
@@ -247,6 +281,9 @@ uint64_t vercd_disk_drop(VercdDisk *self, const VercdPlace *place, bool force)
         dropped += to - from;
     }
     vercd_db_write(self->index, batch, NULL);
+    VERCD_LOCK(&self->lock);
+    if (dropped > 0)
+        memset(self->memos, 0, sizeof self->memos);
     return dropped;
 }
 
@@ -424,9 +461,10 @@ static void reconcile(VercdDisk *self)
 VercdDisk *vercd_disk_open(const char *folder, const char *index_folder, uint64_t capacity,
                            GError **error)
 {
-    g_autoptr(VercdDisk) self = g_new(VercdDisk, 1);
-    *self = (VercdDisk){vercd_db_open(index_folder, error), PTHREAD_MUTEX_INITIALIZER,
-                        PTHREAD_MUTEX_INITIALIZER};
+    g_autoptr(VercdDisk) self = g_new0(VercdDisk, 1);
+    self->index = vercd_db_open(index_folder, error);
+    pthread_mutex_init(&self->writing, NULL);
+    pthread_mutex_init(&self->lock, NULL);
     if (self->index == NULL || !vercd_segments_load(&self->segments, folder, error))
         return NULL;
     reconcile(self);

@@ -62,7 +62,7 @@ void vercd_spent_free(VercdSpent *self)
     g_free(self);
 }
 
-void vercd_spent_note(VercdSpent *self, const VercdObjectId *object)
+void vercd_spent_note(VercdSpent *self, const VercdObjectId *object, bool is_finished)
 {
     VERCD_LOCK(&self->lock);
     for (guint i = self->notes->len; i-- > 0;) {
@@ -71,5 +71,10 @@ void vercd_spent_note(VercdSpent *self, const VercdObjectId *object)
             break;
         }
     }
-    g_array_append_vals(self->notes, &(Note){*object, vercd_now()}, 1);
+    if (is_finished) {
+        g_array_prepend_vals(self->notes, &(Note){*object, 0}, 1);
+        vercd_ticker_poke(self->ticker);
+    } else {
+        g_array_append_vals(self->notes, &(Note){*object, vercd_now()}, 1);
+    }
 }

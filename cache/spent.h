@@ -9,4 +9,6 @@ typedef struct VercdSpent VercdSpent;
 /* Borrows both for its life. */
 VercdSpent *vercd_spent_new(VercdStore *store, VercdDisk *disk);
 void vercd_spent_free(VercdSpent *self);
-void vercd_spent_note(VercdSpent *self, const VercdObjectId *object);
+/* With is_finished, the reader has come to the end of its part of object, and there is no waiting.
+ */
+void vercd_spent_note(VercdSpent *self, const VercdObjectId *object, bool is_finished);

@@ -24,29 +24,36 @@ static VercdStamp stamp_of(const struct stat *status)
                         status->st_ctim.tv_sec * 1000000000 + status->st_ctim.tv_nsec};
 }
 
-static VercdNode *scan_path(Scan *scan, const char *path, int depth, GError **error);
+static VercdNode *scan_path(Scan *scan, int folder, const char *name, const char *path, int depth,
+                            GError **error);
 
 static VercdNode *scan_folder(Scan *scan, const char *path, int depth, GError **error)
 {
+    vercd_autofd int fd = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return vercd_fail_errno_null(error, "cannot read %s", path);
     g_autoptr(GPtrArray) names = vercd_list_folder(path, error);
     if (names == NULL)
         return NULL;
     g_autoptr(VercdNode) folder = vercd_node_new(VERCD_FOLDER);
     for (guint i = 0; i < names->len; i++) {
-        g_autofree char *below = g_build_filename(path, names->pdata[i], NULL);
-        if (!vercd_file_name_is_safe(names->pdata[i]))
+        const char *name = names->pdata[i];
+        g_autofree char *below = g_strconcat(path, path[1] ? "/" : "", name, NULL);
+        if (!vercd_file_name_is_safe(name))
             return vercd_fail_null(error, VERCD_ERROR_INVALID,
                                    "the name of %s is over %d bytes; shorten it", below,
                                    VERCD_FILE_NAME_LIMIT);
-        VercdNode *child = scan_path(scan, below, depth + 1, error);
+        VercdNode *child = scan_path(scan, fd, name, below, depth + 1, error);
         if (child == NULL)
             return NULL;
-        vercd_node_set(folder, names->pdata[i], child);
+        vercd_node_set(folder, name, child);
     }
     return g_steal_pointer(&folder);
 }
 
-static VercdNode *scan_path(Scan *scan, const char *path, int depth, GError **error)
+/* name in folder is the quick way to path. */
+static VercdNode *scan_path(Scan *scan, int folder, const char *name, const char *path, int depth,
+                            GError **error)
 {
     if (!vercd_progress_add(scan->progress, 1, error))
         return NULL;
@@ -55,7 +62,7 @@ static VercdNode *scan_path(Scan *scan, const char *path, int depth, GError **er
                                "%s is past the limits of a version: %u entries, in folders %d deep",
                                path, VERCD_ENTRY_LIMIT, VERCD_DEPTH_LIMIT);
     struct stat status;
-    if (lstat(path, &status) != 0)
+    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
         return vercd_fail_errno_null(error, "cannot read %s", path);
     if (S_ISDIR(status.st_mode))
         return scan_folder(scan, path, depth, error);
@@ -82,7 +89,7 @@ VercdNode *vercd_scan(const char *path, const char *label, VercdProgress *progre
 {
     vercd_progress_begin(progress, 0, "files", "Listing %s", label);
     g_autofree char *real = vercd_path_real(path);
-    VercdNode *found = scan_path(&(Scan){progress}, real, 0, error);
+    VercdNode *found = scan_path(&(Scan){progress}, AT_FDCWD, real, real, 0, error);
     if (found == NULL || found->type == VERCD_FOLDER)
         return found;
     g_autoptr(VercdNode) top = vercd_node_new(VERCD_FOLDER);
@@ -167,17 +174,51 @@ static bool hash_part(const void *part, size_t size, void *data, GError **error)
     return vercd_progress_add(hashing->progress, size, error);
 }
 
-static bool recall(VercdDb *stamps, VercdNode *file)
+typedef struct {
+    GHashTable *unknown; /* the files by path */
+    VercdBatch *stale;
+} Recall;
+
+static bool recall_one(VercdSlice key, VercdSlice value, void *data)
 {
-    g_autoptr(GBytes) value = NULL;
-    Memo memo;
-    if (stamps == NULL || !vercd_db_get(stamps, vercd_slice(file->path), &value, NULL) ||
-        value == NULL || g_bytes_get_size(value) != sizeof memo)
-        return false;
-    memcpy(&memo, g_bytes_get_data(value, NULL), sizeof memo);
+    const Recall *recall = data;
+    g_autofree char *path = g_strndup(key.data, key.size);
+    VercdNode *file = g_hash_table_lookup(recall->unknown, path);
+    Memo memo = {0};
+    memcpy(&memo, value.data, MIN(value.size, sizeof memo));
+    if (file == NULL || memcmp(&memo.stamp, &file->stamp, sizeof memo.stamp) != 0) {
+        vercd_batch_delete(recall->stale, key);
+        return true;
+    }
     file->id = memo.id;
     file->checksum = memo.checksum;
-    return memcmp(&memo.stamp, &file->stamp, sizeof memo.stamp) == 0;
+    g_hash_table_remove(recall->unknown, path);
+    return true;
+}
+
+/* Gives their ids to the files that have not changed, and takes them out of `files`. What is
+ * remembered of files that have gone from the same folder is forgotten. */
+static void recall_ids(VercdDb *stamps, GPtrArray *files)
+{
+    g_autoptr(GHashTable) unknown = g_hash_table_new(g_str_hash, g_str_equal);
+    const char *first = ((VercdNode *)files->pdata[0])->path;
+    size_t common = strlen(first);
+    for (guint i = 0; i < files->len; i++) {
+        VercdNode *file = files->pdata[i];
+        g_hash_table_insert(unknown, file->path, file);
+        while (strncmp(first, file->path, common) != 0 || (i > 0 && first[common - 1] != '/'))
+            common--;
+    }
+    g_autoptr(VercdBatch) stale = vercd_batch_new();
+    VercdSlice prefix = {first, common};
+    vercd_db_scan(stamps, prefix, prefix, recall_one, &(Recall){unknown, stale}, NULL);
+    if (files->len > 1)
+        vercd_db_write(stamps, stale, NULL);
+    guint kept = 0;
+    for (guint i = 0; i < files->len && g_hash_table_size(unknown) > 0; i++)
+        if (g_hash_table_contains(unknown, ((VercdNode *)files->pdata[i])->path))
+            files->pdata[kept++] = files->pdata[i];
+    g_ptr_array_set_size(files, (gint)kept);
 }
 
 static bool hash_batch(size_t index, void *data, GError **error)
@@ -207,14 +248,14 @@ bool vercd_scan_hash(VercdNode *top, VercdDb *stamps, const char *label, VercdPr
 {
     g_autoptr(GPtrArray) nodes = vercd_node_flatten(top, NULL);
     g_autoptr(GPtrArray) files = g_ptr_array_new();
+    for (guint i = 0; i < nodes->len; i++)
+        if (((VercdNode *)nodes->pdata[i])->path != NULL)
+            g_ptr_array_add(files, nodes->pdata[i]);
+    if (stamps != NULL && files->len > 0)
+        recall_ids(stamps, files);
     uint64_t total = 0;
-    for (guint i = 0; i < nodes->len; i++) {
-        VercdNode *node = nodes->pdata[i];
-        if (node->path != NULL && !recall(stamps, node)) {
-            g_ptr_array_add(files, node);
-            total += node->size;
-        }
-    }
+    for (guint i = 0; i < files->len; i++)
+        total += ((VercdNode *)files->pdata[i])->size;
     vercd_progress_begin(progress, total, "bytes", "Hashing %s", label);
     Hashing hashing = {files, CLAMP(files->len / 256, 1, BATCH), stamps, progress};
     unsigned threads =

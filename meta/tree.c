@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define TREE_MEMORY (16 * VERCD_MIB)
-#define PAGE_MEMORY (96 * VERCD_MIB)
+#define PAGE_MEMORY (80 * VERCD_MIB)
 #define LINK_HOPS 40
 
 struct VercdTrees {
@@ -189,7 +189,8 @@ bool vercd_tree_children(VercdTree *self, uint32_t folder, VercdPositions *child
     g_autoptr(VercdPage) last =
         first ? seek(self, (VercdEntryKey){folder + 1, ""}, &children->end, wait, error) : NULL;
     /* The top folder is its own parent. */
-    children->first = MAX(children->first, 1);
+    if (last != NULL)
+        children->first = MAX(children->first, 1);
     return last != NULL;
 }
 

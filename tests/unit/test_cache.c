@@ -106,6 +106,7 @@ static void test_disk_frees_files_that_its_index_lost(void)
                     *blocks = g_build_filename(folder, "blocks", NULL);
     write_text(index, "CURRENT", "nonsense");
     disk = open_disk(folder, VERCD_MIB);
+    g_assert_cmpuint(vercd_disk_usage(disk).used, ==, 0);
     g_autoptr(GPtrArray) names = vercd_list_folder(blocks, NULL);
     g_assert_cmpuint(names->len, ==, 0);
 }
