@@ -1,13 +1,11 @@
 #include "meta/meta.h"
 
 #include "base/sync.h"
-#include "base/work.h"
+#include "meta/feed.h"
 #include "meta/rules.h"
 
 #include <inttypes.h>
 
-/* While entries keep coming, up to this many are fetched at once. */
-#define READ_WINDOW 64
 /* After so long without a look at the log, an entry may have come and gone unseen. */
 #define ABSENCE_SECONDS 30
 #define REJOIN "If that was meant, run 'vercd init --rejoin' to follow the store as it now is"
@@ -86,34 +84,15 @@ static bool apply_entry(VercdMeta *self, const VercdLogEntry *entry, GError **er
     return true;
 }
 
-typedef struct {
-    VercdStore *store;
-    uint64_t first;
-    VercdLogEntry *entries[READ_WINDOW];
-    GError *errors[READ_WINDOW];
-} Window;
-
-static bool read_into_window(size_t index, void *data, GError **error)
+/* Applies entries until one cannot be read. VERCD_ERROR_NOT_FOUND is the end of the log. */
+static void apply_rest(VercdMeta *self, GError **error)
 {
-    Window *window = data;
-    window->entries[index] =
-        vercd_log_read(window->store, window->first + index, &window->errors[index]);
-    return true;
-}
-
-/* Applies up to count entries. VERCD_ERROR_NOT_FOUND if the log ends before that. */
-static bool apply_window(VercdMeta *self, unsigned count, GError **error)
-{
-    Window window = {self->store, self->tip.number + 1};
-    vercd_parallel(count, self->store->is_local ? 1 : count, read_into_window, &window, NULL);
-    bool applied = true;
-    for (unsigned i = 0; i < count; i++) {
-        g_autoptr(VercdLogEntry) entry = window.entries[i];
-        g_autoptr(GError) problem = window.errors[i];
-        applied =
-            applied && (entry ? apply_entry(self, entry, error) : vercd_propagate(error, &problem));
+    g_autoptr(VercdFeed) feed = vercd_feed_new(self->store, self->tip.number + 1);
+    for (;;) {
+        g_autoptr(VercdLogEntry) entry = vercd_feed_next(feed, error);
+        if (entry == NULL || !apply_entry(self, entry, error))
+            return;
     }
-    return applied;
 }
 
 /* With nothing new to chain onto the tip, only the tip itself shows that the store is the same. */
@@ -163,8 +142,7 @@ static bool follow(VercdMeta *self, GError **error)
 {
     uint64_t before = self->tip.number;
     g_autoptr(GError) problem = NULL;
-    for (unsigned count = 1; apply_window(self, count, &problem);)
-        count = CLAMP(self->tip.number - before, 1, READ_WINDOW);
+    apply_rest(self, &problem);
     if (!vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
         return vercd_propagate(error, &problem);
     return (self->tip.number > before || check_tip(self, error)) &&

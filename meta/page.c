@@ -302,7 +302,7 @@ GArray *vercd_root_decode(GBytes *data, GError **error)
         return vercd_fail_null(error, VERCD_ERROR_DAMAGED, "a manifest does not start as one");
     Cursor cursor = {start + sizeof ROOT_MAGIC, start + size};
     g_autoptr(GArray) pages = g_array_new(FALSE, FALSE, sizeof(VercdPageInfo));
-    for (VercdPageInfo last = {0}; cursor.at < cursor.end && !cursor.bad;) {
+    for (VercdPageInfo last = {.key.name = ""}; cursor.at < cursor.end && !cursor.bad;) {
         VercdPageInfo info = {.first = last.first + last.count};
         info.count = take_number(&cursor, VERCD_ENTRY_LIMIT - info.first);
         info.key = take_key(&cursor);
