@@ -4,18 +4,23 @@
 
 #include <fcntl.h>
 #include <linux/fuse.h>
+#include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #define MOST_THREADS 16
+#define WATCH_SECONDS 150e-6
 
 struct VercdChannel {
     struct fuse_session *session;
-    int stop; /* readable once the threads must end */
+    int stop;   /* readable once the threads must end */
+    int events; /* an epoll of that and the kernel's requests */
     pthread_t threads[MOST_THREADS];
     unsigned thread_count;
-    _Atomic bool stopping;
+    bool may_watch;
+    _Atomic bool stopping, is_watched, is_busy;
+    _Atomic double last_reply;
 };
 
 /* libfuse 3.14 drops PARALLEL_DIROPS from its answer to INIT, and without it one slow lookup holds
@@ -85,25 +90,69 @@ VercdChannel *vercd_channel_open(const char *folder, const char *subtype, bool a
         session, &(struct fuse_custom_io){.writev = write_reply, .read = read_request}, fd);
     fcntl(fd, F_SETFL, O_NONBLOCK);
     fcntl(fd, F_SETFD, FD_CLOEXEC);
-    return g_memdup2(&(VercdChannel){session, eventfd(0, EFD_CLOEXEC)}, sizeof(VercdChannel));
+    return g_memdup2(
+        &(VercdChannel){session, eventfd(0, EFD_CLOEXEC), epoll_create1(EPOLL_CLOEXEC)},
+        sizeof(VercdChannel));
+}
+
+/* While the door is open, the next request wakes one sleeping listener, which closes it. */
+static void set_door(VercdChannel *self, bool open)
+{
+    epoll_ctl(self->events, EPOLL_CTL_MOD, fuse_session_fd(self->session),
+              &(struct epoll_event){.events = (open ? EPOLLIN : 0) | EPOLLONESHOT});
+}
+
+/* Call before anything that may take a while, so that another listener takes the next request. */
+static void step_aside(VercdChannel *self, bool *is_watching)
+{
+    if (*is_watching)
+        self->is_watched = *is_watching = false;
+    if (!self->is_watched)
+        set_door(self, true);
+}
+
+/* Waking a sleeping CPU takes several times as long as answering. So while requests come close
+ * together, one listener keeps asking for the next, behind a closed door. */
+static bool keep_watch(VercdChannel *self, bool *is_watching)
+{
+    if (!self->may_watch || !self->is_busy || vercd_now() - self->last_reply > WATCH_SECONDS)
+        return false;
+    if (!*is_watching && !atomic_exchange(&self->is_watched, true)) {
+        *is_watching = true;
+        set_door(self, false);
+    }
+    return *is_watching;
+}
+
+static void handle(VercdChannel *self, const struct fuse_buf *buffer, bool *is_watching)
+{
+    const struct fuse_in_header *header = buffer->mem;
+    const struct fuse_read_in *read = (const void *)(header + 1);
+    /* A stream has its next request out early, and needs the CPU for fetching. */
+    bool is_stream = header->opcode == FUSE_READ && read->offset > 0;
+    self->is_busy = !is_stream && vercd_now() - self->last_reply < WATCH_SECONDS;
+    /* Python's open() sends an IOCTL for every file, which is refused at once. */
+    if (header->opcode != FUSE_IOCTL)
+        step_aside(self, is_watching);
+    fuse_session_process_buf(self->session, buffer);
+    self->last_reply = vercd_now();
 }
 
 static void *listen_to_kernel(void *data)
 {
     VercdChannel *self = data;
-    vercd_autofd int events = epoll_create1(EPOLL_CLOEXEC);
-    epoll_ctl(events, EPOLL_CTL_ADD, fuse_session_fd(self->session),
-              &(struct epoll_event){.events = EPOLLIN | EPOLLEXCLUSIVE});
-    epoll_ctl(events, EPOLL_CTL_ADD, self->stop, &(struct epoll_event){.events = EPOLLIN});
     struct fuse_buf buffer = {0};
+    bool is_watching = false;
     while (!self->stopping && !fuse_session_exited(self->session)) {
         int size = fuse_session_receive_buf(self->session, &buffer);
-        if (size > 0)
-            fuse_session_process_buf(self->session, &buffer);
-        else if (size == -EAGAIN || size == -EINTR)
-            epoll_wait(events, &(struct epoll_event){0}, 1, -1);
-        else
+        if (size > 0) {
+            handle(self, &buffer, &is_watching);
+        } else if (size != -EAGAIN && size != -EINTR) {
             break;
+        } else if (!keep_watch(self, &is_watching)) {
+            step_aside(self, &is_watching);
+            epoll_wait(self->events, &(struct epoll_event){0}, 1, -1);
+        }
     }
     free(buffer.mem);
     return NULL;
@@ -111,6 +160,10 @@ static void *listen_to_kernel(void *data)
 
 void vercd_channel_listen(VercdChannel *self)
 {
+    epoll_ctl(self->events, EPOLL_CTL_ADD, fuse_session_fd(self->session),
+              &(struct epoll_event){.events = EPOLLONESHOT});
+    epoll_ctl(self->events, EPOLL_CTL_ADD, self->stop, &(struct epoll_event){.events = EPOLLIN});
+    self->may_watch = g_get_num_processors() > 1;
     self->thread_count = CLAMP(g_get_num_processors(), 4, MOST_THREADS);
     for (unsigned i = 0; i < self->thread_count; i++)
         self->threads[i] = vercd_thread_start("fuse", listen_to_kernel, self);
@@ -134,5 +187,6 @@ void vercd_channel_close(VercdChannel *self)
     fuse_session_unmount(self->session);
     fuse_session_destroy(self->session);
     vercd_close(&self->stop);
+    vercd_close(&self->events);
     g_free(self);
 }
