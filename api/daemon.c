@@ -21,7 +21,6 @@
 void vercd_libraries_init(void)
 {
     vercd_store_init();
-    vercd_git_init();
     json_object_seed(0);
 }
 
@@ -131,7 +130,7 @@ static char **list_own_folders(const VercdSettings *settings)
                                 held && held->len > 0 ? NULL : mount, NULL});
 }
 
-static bool open_parts(VercdDaemon *self, GError **error)
+static bool open_parts(VercdDaemon *self, VercdNursery *nursery, GError **error)
 {
     const VercdSettings *settings = self->settings;
     g_autofree char *blocks = g_build_filename(settings->cache_folder, "blocks", NULL),
@@ -153,7 +152,8 @@ static bool open_parts(VercdDaemon *self, GError **error)
                                      self->work_folder,
                                      (const char *const *)self->hidden,
                                      settings->claim_timeout,
-                                     settings->no_sandbox};
+                                     settings->no_sandbox,
+                                     nursery};
     self->store = self->workshop.stamps ? vercd_store_open(settings->store, error) : NULL;
     self->disk =
         self->store ? vercd_disk_open(blocks, block_index, settings->cache_size, error) : NULL;
@@ -263,6 +263,8 @@ static sigset_t prepare_process(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){MIN(files.rlim_max, 65536), files.rlim_max});
     /* Each of many threads would otherwise keep its own pile of freed buffers. */
     mallopt(M_ARENA_MAX, 4);
+    /* Here and not for every command, since libgit2 takes 10 ms to load certificates. */
+    vercd_git_init();
     return signals;
 }
 
@@ -272,11 +274,14 @@ bool vercd_daemon_run(const VercdSettings *settings, const char *folder, void (*
     vercd_autofd int lock = take_home(settings, error);
     if (lock < 0)
         return false;
+    g_autoptr(VercdNursery) nursery = vercd_nursery_new(error);
+    if (nursery == NULL)
+        return false;
     sigset_t signals = prepare_process();
     g_auto(VercdDaemon) self = {settings, .mount_lock = PTHREAD_MUTEX_INITIALIZER};
     /* Commands that come while the store is being joined wait on the socket. */
     vercd_autofd int listener = vercd_home_listen(settings, error);
-    if (listener < 0 || !open_parts(&self, error))
+    if (listener < 0 || !open_parts(&self, nursery, error))
         return false;
     if (folder != NULL)
         vercd_meta_catch_up(self.workshop.meta, NULL);

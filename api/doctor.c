@@ -31,8 +31,12 @@ static void ignore_output(const char *text, size_t size, void *data)
 
 static char *check_sandbox(Patient *self, GError **error)
 {
+    g_autoptr(VercdNursery) nursery = vercd_nursery_new(error);
+    if (nursery == NULL)
+        return NULL;
     g_autoptr(VercdWork) janitor = vercd_work_new("janitor", 1);
-    VercdWorkshop workshop = {.janitor = janitor,
+    VercdWorkshop workshop = {.nursery = nursery,
+                              .janitor = janitor,
                               .folder = self->scratch,
                               .hidden = (const char *[]){self->scratch, NULL},
                               .no_sandbox = self->settings->no_sandbox};

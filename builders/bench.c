@@ -241,7 +241,7 @@ bool vercd_bench_run(VercdBench *self, const char *text, VercdCommand command, V
     g_autofree const char **argv = vercd_json_strings(json_object_get(launcher, "argv"));
     command.argv = argv;
     command.script = vercd_json_text(launcher, "script");
-    if (!vercd_supervise(&command, ending, error))
+    if (!vercd_supervise(self->workshop->nursery, &command, ending, error))
         return false;
     if (ending->started || ending->timed_out)
         return true;

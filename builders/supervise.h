@@ -1,11 +1,8 @@
 /* builders/supervise.h: running a command so that none of its descendants outlives it, or the
- * daemon. A second vercd process stands between the two, adopts whatever the command orphans, and
- * ends it all. */
+ * daemon. */
 #pragma once
 #include "base/progress.h"
-
-/* The first argument that makes vercd a supervisor. */
-#define VERCD_SUPERVISE_FLAG "--supervise"
+#include "builders/supervisor.h"
 
 typedef struct {
     const char *const *argv;
@@ -27,6 +24,5 @@ typedef struct {
 } VercdEnding;
 
 /* Returns once no descendant is alive. Fails only if it was cancelled or could not be run. */
-bool vercd_supervise(const VercdCommand *command, VercdEnding *ending, GError **error);
-/* The supervisor's own main function. */
-int vercd_supervisor_main(char **argv);
+bool vercd_supervise(VercdNursery *nursery, const VercdCommand *command, VercdEnding *ending,
+                     GError **error);

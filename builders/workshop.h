@@ -4,6 +4,7 @@
 #include "base/db.h"
 #include "base/progress.h"
 #include "base/work.h"
+#include "builders/supervisor.h"
 #include "builders/trust.h"
 #include "meta/meta.h"
 
@@ -29,4 +30,5 @@ typedef struct {
     const char *const *hidden; /* vercd's own folders, which no build may see or source include */
     double claim_timeout;
     bool no_sandbox;
+    VercdNursery *nursery;
 } VercdWorkshop;

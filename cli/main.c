@@ -1,5 +1,4 @@
 #include "api/daemon.h"
-#include "builders/supervise.h"
 #include "cli/commands.h"
 #include "cli/parse.h"
 
@@ -54,8 +53,6 @@ static int run_command(const Command *command, char **argv)
 
 int main(int argc, char **argv)
 {
-    if (argc > 2 && strcmp(argv[1], VERCD_SUPERVISE_FLAG) == 0)
-        return vercd_supervisor_main(argv + 2);
     (void)setlocale(LC_CTYPE, "");
     g_log_writer_default_set_use_stderr(TRUE);
     if (argc < 2) {
