@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 /* In /proc/PID/stat, counted from the name's closing bracket. The four times are user and system,
@@ -78,8 +79,10 @@ void vercd_family_measure(VercdUsage *usage)
     getrusage(RUSAGE_CHILDREN, &reaped);
     VercdUsage now = {seconds_of(reaped.ru_utime) + seconds_of(reaped.ru_stime),
                       (uint64_t)reaped.ru_maxrss * VERCD_KIB};
-    g_autoptr(GArray) all = list_processes();
-    add_living(all, getpid(), &now);
+    if (waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0) {
+        g_autoptr(GArray) all = list_processes();
+        add_living(all, getpid(), &now);
+    }
     usage->cpu_seconds = MAX(usage->cpu_seconds, now.cpu_seconds);
     usage->peak_memory = MAX(usage->peak_memory, now.peak_memory);
 }

@@ -66,11 +66,13 @@ static int supervise(char **argv)
     VercdReport report = {.status = -1};
     struct pollfd events[] = {{signals, POLLIN}, {VERCD_LIFELINE_FD, POLLIN}};
     for (bool ending = false; reap(command, &report.status);) {
-        bool idle = poll(events, ending ? 1 : 2, ending || report.status >= 0 ? 2 : -1) == 0;
+        /* After a command that ended by itself, its sandbox takes a moment to follow. */
+        int patience = ending ? 2 : report.status >= 0 ? 50 : -1;
+        bool idle = poll(events, ending ? 1 : 2, patience) == 0;
         struct signalfd_siginfo info;
         while (read(signals, &info, sizeof info) > 0)
             ending |= info.ssi_signo != SIGCHLD;
-        ending |= events[1].revents != 0 || report.status >= 0;
+        ending |= events[1].revents != 0 || idle;
         /* The children of those that die become ours, and are next. */
         if (ending && idle) {
             vercd_family_measure(&report.usage);

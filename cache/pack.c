@@ -12,7 +12,7 @@ struct VercdPacker {
     VercdWork *uploads;
     VercdObjectId object;
     GByteArray *pack; /* NULL between objects */
-    uint64_t size;
+    uint64_t last_size;
     pthread_mutex_t lock;
     GError *error; /* lock; of the first upload that failed */
 };
@@ -64,7 +64,7 @@ static void upload(void *data)
 static bool close_pack(VercdPacker *self, unsigned unfinished, GError **error)
 {
     if (self->pack != NULL) {
-        self->size += self->pack->len;
+        self->last_size = self->pack->len;
         Upload task = {self, self->object,
                        g_byte_array_free_to_bytes(g_steal_pointer(&self->pack))};
         vercd_work_push(self->uploads, upload, g_memdup2(&task, sizeof task));
@@ -84,7 +84,7 @@ static bool append(VercdPacker *self, const uint8_t *data, size_t size, VercdExt
         return false;
     if (self->pack == NULL) {
         vercd_random(&self->object, sizeof self->object);
-        self->pack = g_byte_array_sized_new(self->size > 0 ? PACK_SIZE : 0);
+        self->pack = g_byte_array_sized_new(self->last_size >= PACK_SIZE / 2 ? PACK_SIZE : 0);
     }
     uint64_t offset = self->pack->len;
     *extent = (VercdExtent){self->object, offset, size};
@@ -132,9 +132,9 @@ bool vercd_packer_finish(VercdPacker *self, GError **error)
     return close_pack(self, 0, error);
 }
 
-uint64_t vercd_packer_size(const VercdPacker *self)
+bool vercd_packer_cut(VercdPacker *self, GError **error)
 {
-    return self->size;
+    return close_pack(self, UPLOAD_THREADS, error);
 }
 
 GBytes *vercd_blob_read(VercdCache *cache, const VercdBlob *blob, VercdWait wait, GError **error)

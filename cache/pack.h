@@ -25,10 +25,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(VercdPacker, vercd_packer_free)
 bool vercd_packer_add(VercdPacker *self, const void *data, size_t size, GArray *extents,
                       GError **error);
 bool vercd_packer_add_blob(VercdPacker *self, GBytes *data, VercdBlob *blob, GError **error);
-/* Returns once all that was added is durable. What is added afterwards goes into a new object. */
+/* Makes what is added afterwards go into a new object. */
+bool vercd_packer_cut(VercdPacker *self, GError **error);
+/* The same, but returns once all that was added is durable. */
 bool vercd_packer_finish(VercdPacker *self, GError **error);
-/* The bytes of the objects written so far. */
-uint64_t vercd_packer_size(const VercdPacker *self);
 
 /* Reads a blob and checks its SHA-256. */
 GBytes *vercd_blob_read(VercdCache *cache, const VercdBlob *blob, VercdWait wait, GError **error);

@@ -192,7 +192,7 @@ static json_t *write_manifest(VercdPublisher *self, VercdNode *top, GError **err
 
 json_t *vercd_publisher_finish(VercdPublisher *self, GError **error)
 {
-    if (!vercd_packer_finish(self->packer, error))
+    if (!vercd_packer_cut(self->packer, error))
         return NULL;
     g_autoptr(json_t) ops = json_array();
     for (guint i = 0; i < self->tops->len; i++)

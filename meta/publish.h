@@ -15,7 +15,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(VercdPublisher, vercd_publisher_free)
  * trees that are likely to share content with it. top must outlive self. label is for progress. */
 bool vercd_publisher_add(VercdPublisher *self, VercdNode *top, const json_t *kin, const char *label,
                          GError **error);
-/* Makes the packs durable, then the manifests. Returns the operations that record the trees. */
+/* Makes the packs and the manifests durable. Returns the operations that record the trees. */
 json_t *vercd_publisher_finish(VercdPublisher *self, GError **error);
 
 /* Writes records into one new object. Returns an array of references to them. */
