@@ -68,16 +68,13 @@ static VercdNode *read_committed_source(VercdProject *self, const char *path)
     g_autoptr(VercdNode) all = vercd_node_new(VERCD_FOLDER);
     if (inside == NULL || !vercd_code_add(all, self->git, inside, NULL, false, NULL))
         return NULL;
-    g_autofree char *parent = g_path_get_dirname(inside);
-    VercdNode *found = vercd_node_find(all, inside);
+    g_autoptr(VercdNode) found = *inside ? vercd_node_detach(all, inside) : g_steal_pointer(&all);
     if (found == NULL || found->type == VERCD_SYMLINK)
         return NULL;
-    if (found->type != VERCD_FOLDER)
-        found = vercd_node_find(all, strcmp(parent, ".") == 0 ? "" : parent);
-    VercdNode *top = vercd_node_new(VERCD_FOLDER);
-    GHashTable *empty = top->children;
-    top->children = found->children;
-    found->children = empty;
+    VercdNode *top =
+        found->type == VERCD_FOLDER ? g_steal_pointer(&found) : vercd_node_new(VERCD_FOLDER);
+    if (found != NULL)
+        vercd_node_set(top, strrchr(clean, '/') + 1, g_steal_pointer(&found));
     vercd_node_seal(top);
     return top;
 }

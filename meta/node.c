@@ -6,9 +6,11 @@ VercdNode *vercd_node_new(VercdEntryType type)
 {
     VercdNode *self = g_new0(VercdNode, 1);
     self->type = type;
-    if (type == VERCD_FOLDER)
+    if (type == VERCD_FOLDER) {
         self->children =
             g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)vercd_node_free);
+        self->sorted = g_ptr_array_new();
+    }
     return self;
 }
 
@@ -69,6 +71,7 @@ VercdNode *vercd_node_load(VercdTree *tree, GError **error)
 void vercd_node_free(VercdNode *self)
 {
     g_clear_pointer(&self->children, g_hash_table_unref);
+    g_clear_pointer(&self->sorted, g_ptr_array_unref);
     g_clear_pointer(&self->data, g_bytes_unref);
     g_clear_pointer(&self->extents, g_array_unref);
     if (self->pin != NULL) {
@@ -85,6 +88,12 @@ void vercd_node_free(VercdNode *self)
 void vercd_node_set(VercdNode *folder, const char *name, VercdNode *child)
 {
     child->name = g_strdup(name);
+    GPtrArray *sorted = folder->sorted;
+    if (sorted != NULL &&
+        (sorted->len == 0 || strcmp(((VercdNode *)sorted->pdata[sorted->len - 1])->name, name) < 0))
+        g_ptr_array_add(sorted, child);
+    else
+        g_clear_pointer(&folder->sorted, g_ptr_array_unref);
     g_hash_table_replace(folder->children, child->name, child);
 }
 
@@ -123,6 +132,20 @@ VercdNode *vercd_node_find(VercdNode *top, const char *path)
     return top;
 }
 
+VercdNode *vercd_node_detach(VercdNode *top, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    g_autofree char *above = g_strndup(path, slash ? slash - path : 0);
+    VercdNode *folder = vercd_node_find(top, above), *node = NULL;
+    if (folder == NULL || folder->children == NULL ||
+        !g_hash_table_steal_extended(folder->children, slash ? slash + 1 : path, NULL,
+                                     (void **)&node))
+        return NULL;
+    g_clear_pointer(&folder->sorted, g_ptr_array_unref);
+    g_clear_pointer(&node->name, g_free);
+    return node;
+}
+
 static int compare_names(gconstpointer a, gconstpointer b)
 {
     return strcmp((*(VercdNode *const *)a)->name, (*(VercdNode *const *)b)->name);
@@ -130,6 +153,8 @@ static int compare_names(gconstpointer a, gconstpointer b)
 
 GPtrArray *vercd_node_children(const VercdNode *folder)
 {
+    if (folder->sorted != NULL)
+        return g_ptr_array_ref(folder->sorted);
     GPtrArray *children = g_ptr_array_sized_new(g_hash_table_size(folder->children));
     void *child = NULL;
     GHashTableIter iter;
@@ -146,8 +171,10 @@ GPtrArray *vercd_node_flatten(VercdNode *top, GArray *parents)
     g_ptr_array_add(nodes, top);
     for (guint32 position = 0; position < nodes->len; position++) {
         const VercdNode *node = nodes->pdata[position];
-        if (node->type == VERCD_FOLDER)
-            g_ptr_array_extend_and_steal(nodes, vercd_node_children(node));
+        g_autoptr(GPtrArray) children =
+            node->type == VERCD_FOLDER ? vercd_node_children(node) : NULL;
+        if (children != NULL)
+            g_ptr_array_extend(nodes, children, NULL, NULL);
         while (parents != NULL && parents->len < nodes->len)
             g_array_append_val(parents, position);
     }

@@ -15,6 +15,7 @@ struct VercdNode {
     uint64_t size;
     VercdHash id;
     GHashTable *children; /* of a folder, by name */
+    GPtrArray *sorted;    /* the same in order, while that is known */
     char *target;         /* of a symlink */
     /* A file's content is in one of these four. */
     char *path; /* with stamp, and once it is hashed, checksum */
@@ -43,8 +44,10 @@ void vercd_node_set(VercdNode *folder, const char *name, VercdNode *child);
 bool vercd_node_insert(VercdNode *top, const char *path, VercdNode *child, GError **error);
 /* NULL if there is none. Follows no symlink. */
 VercdNode *vercd_node_find(VercdNode *top, const char *path);
-/* A folder's nodes sorted by name, borrowed. */
+/* A reference to the array of a folder's nodes, sorted by name. It is not to be changed. */
 GPtrArray *vercd_node_children(const VercdNode *folder);
+/* Takes the node at path out of top, and returns it; NULL if there is none. */
+VercdNode *vercd_node_detach(VercdNode *top, const char *path);
 
 /* Every node in manifest order, borrowed. If parents is given, it gets each one's parent (guint32).
  */
