@@ -29,7 +29,7 @@ BUILD_PACKAGES := gcc make pkgconf libglib2.0-dev libjansson-dev libssl-dev libx
 	libmicrohttpd-dev fuse3 bubblewrap git
 DEMO_PACKAGES := dataset-fashion-mnist python3-numpy python3-yaml
 TEST_PACKAGES := python3-pytest python3-pip python3-venv python3-setuptools python3-wheel git-lfs ripgrep \
-	rsync tree procps util-linux
+	rsync tree procps util-linux util-linux-extra
 LINT_PACKAGES := clang-format clang-tidy shellcheck python3-venv python3-pytest
 DEMO ?= $(BUILD)/demo
 PYTEST = VERCD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(PYTEST_FLAGS)

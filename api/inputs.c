@@ -37,8 +37,9 @@ static Lease *lease_mount(VercdInputs *self, uint32_t serial)
                                   &(VercdFsOptions){&daemon->workshop, daemon->scheduler,
                                                     daemon->notices, .is_private = true},
                                   &problem);
-    if (self->fs == NULL) {
-        g_message("copying an input: %s", problem->message);
+    if (self->fs == NULL || !vercd_fs_is_mounted(self->fs)) {
+        g_message("copying an input: %s",
+                  problem ? problem->message : "the mount for inputs is lost");
         return NULL;
     }
     self->leases++;
@@ -70,6 +71,11 @@ static bool close_input(void *data, void *held, GError **error)
         return true;
     VERCD_LOCK(&self->lock);
     self->leases--;
+    if (!vercd_fs_is_mounted(self->fs))
+        return vercd_fail(error, VERCD_ERROR_FAILED,
+                          "its output is not used, because %s, through which it read its inputs, "
+                          "was unmounted; build it again",
+                          self->folder);
     g_autofree char *last = NULL;
     return vercd_fs_count_failures(self->fs, lease->serial, &last) == lease->failures ||
            vercd_fail(error, VERCD_ERROR_FAILED,

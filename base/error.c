@@ -38,6 +38,8 @@ static VercdError code_of_errno(int number)
     case EPERM:
     case EROFS:
         return VERCD_ERROR_DENIED;
+    case ENAMETOOLONG:
+        return VERCD_ERROR_INVALID;
     case ENOSPC:
     case EDQUOT:
         return VERCD_ERROR_NO_SPACE;

@@ -24,7 +24,8 @@ typedef struct {
     VercdHex claim;
     VercdBench *bench;
     json_t *report;
-    VercdNode *output; /* NULL unless the recipe succeeded */
+    bool has_output;   /* the bench holds the work of a command that succeeded */
+    VercdNode *output; /* that work, once it has been read */
 } Run;
 
 static void clear_run(Run *run)
@@ -152,6 +153,16 @@ static bool judge_ending(Run *run, const VercdEnding *ending, GError **error)
                       signal ? signal : "");
 }
 
+static bool read_output(Run *run, GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    g_clear_pointer(&run->output, vercd_node_free);
+    run->output = vercd_output_read(run->meta, run->build->recipe, run->bench->out,
+                                    run->bench->paths, run->progress, &problem);
+    run->has_output = !vercd_error_is(problem, VERCD_ERROR_INVALID);
+    return problem == NULL || vercd_propagate(error, &problem);
+}
+
 static bool attempt(Run *run, GError **error)
 {
     VercdBench *bench = run->bench;
@@ -171,21 +182,17 @@ static bool attempt(Run *run, GError **error)
     vercd_journal_flush(run->journal);
     if (ending.started)
         add_ending(run->report, &ending);
-    if (!ran || !vercd_bench_close_inputs(bench, error) || !judge_ending(run, &ending, error))
-        return false;
-    run->output =
-        vercd_output_read(run->meta, recipe, bench->out, bench->paths, run->progress, error);
-    return run->output != NULL;
+    return ran && vercd_bench_close_inputs(bench, error) && judge_ending(run, &ending, error) &&
+           read_output(run, error);
 }
 
 /* Leaves either the output, or the recipe's failure in the report. */
 static bool produce(Run *run, GError **error)
 {
     if (vercd_shelf_take(run->bench, run->build->key, run->report, run->journal)) {
-        run->output = vercd_output_read(run->meta, run->build->recipe, run->bench->out,
-                                        run->bench->paths, run->progress, NULL);
-        if (run->output != NULL)
-            return true;
+        g_autoptr(GError) problem = NULL;
+        if (read_output(run, &problem) || run->has_output)
+            return problem == NULL || vercd_propagate(error, &problem);
     }
     int64_t attempts = CLAMP(vercd_json_int(run->build->recipe, "retries"), 0, 100) + 1;
     for (int64_t number = 1;; number++) {
@@ -254,24 +261,24 @@ static bool publish(Run *run, GError **error)
 /* Keeps trying through an outage, for as long as other machines would wait before taking over. */
 static bool publish_patiently(Run *run, GError **error)
 {
-    double deadline = vercd_now() + run->build->workshop->claim_timeout;
-    for (;;) {
+    for (double deadline = 0;;) {
         g_autoptr(GError) problem = NULL;
         if (publish(run, &problem))
             return true;
+        if (deadline == 0)
+            deadline = vercd_now() + run->build->workshop->claim_timeout;
         if (!vercd_error_is(problem, VERCD_ERROR_UNAVAILABLE) || vercd_now() > deadline ||
             !vercd_progress_add(run->progress, 0, NULL))
             return vercd_propagate(error, &problem);
         vercd_job_set_phase(run->build->job, "building", "waiting for the store");
-        vercd_job_sleep(run->build->job, 1);
-        /* Its nodes refer to packs that may never have arrived. */
-        if (run->output != NULL) {
-            vercd_node_free(run->output);
-            run->output = vercd_output_read(run->meta, run->build->recipe, run->bench->out,
-                                            run->bench->paths, run->progress, error);
-            if (run->output == NULL)
-                return false;
-        }
+        /* The nodes refer to packs that may never have arrived, and to read them again is costly.
+         */
+        do
+            vercd_job_sleep(run->build->job, 1);
+        while (vercd_now() < deadline && vercd_progress_add(run->progress, 0, NULL) &&
+               !vercd_meta_catch_up(run->meta, NULL));
+        if (run->has_output && !read_output(run, error))
+            return false;
     }
 }
 
@@ -286,7 +293,7 @@ static void withdraw(Run *run, const GError *cause)
             vercd_meta_commit(run->meta, json_pack("[o]", op), NULL);
         return;
     }
-    if (run->output != NULL && !vercd_version_is_built(version)) {
+    if (run->has_output && !vercd_version_is_built(version)) {
         vercd_journal_say(run->journal, "its output was not published: %s", cause->message);
         vercd_shelf_put(run->bench, run->build->key, run->report, run->journal);
     }
@@ -300,7 +307,7 @@ static bool run_claimed(Run *run, GError **error)
     vercd_json_set_string(op, "home", vercd_meta_home(run->meta));
     if (!vercd_meta_commit(run->meta, json_pack("[o]", op), error))
         return false;
-    g_autoptr(VercdHeartbeat) heartbeat =
+    G_GNUC_UNUSED g_autoptr(VercdHeartbeat) heartbeat =
         vercd_heartbeat_start(run->build->workshop, run->claim.text, run->journal);
     g_autoptr(GError) problem = NULL;
     if (!produce(run, &problem) || !publish_patiently(run, &problem)) {

@@ -102,13 +102,17 @@ static VercdNode *graft_path(Output *self, const char *alias, const char *path, 
 static VercdNode *settle_link(Output *self, const VercdNode *link, const char *folder, int depth,
                               GError **error)
 {
+    /* Within an input, ".." must be left to its tree, since it may follow a symlink there. */
+    for (const char *rest = link->target; rest != NULL;) {
+        rest = strchr(rest + 1, '/');
+        g_autofree char *start =
+            rest ? g_strndup(link->target, rest - link->target) : g_strdup(link->target);
+        g_autofree char *reached = g_canonicalize_filename(start, folder);
+        const char *alias = vercd_json_string(self->aliases, reached);
+        if (alias != NULL)
+            return graft_path(self, alias, rest ? rest + strspn(rest, "/") : "", depth, error);
+    }
     g_autofree char *target = g_canonicalize_filename(link->target, folder);
-    const char *prefix = NULL;
-    json_t *alias = NULL;
-    json_object_foreach (self->aliases, prefix, alias)
-        if (vercd_path_below(target, prefix))
-            return graft_path(self, json_string_value(alias), vercd_path_below(target, prefix),
-                              depth, error);
     if (vercd_path_below(target, self->out)) {
         g_autofree char *relative = vercd_path_relative(target, folder);
         return link->target[0] == '/' || climbs_out(link->target, depth - 1)

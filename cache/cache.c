@@ -4,6 +4,9 @@
 #include "base/work.h"
 #include "cache/spent.h"
 
+#include <linux/magic.h>
+#include <sys/statfs.h>
+
 /* Large fetches are bound by bandwidth, and their buffers by memory; small ones by latency. */
 #define LARGE_FETCH (256 * VERCD_KIB)
 #define LARGE_THREADS 8
@@ -35,8 +38,30 @@ struct VercdCache {
     pthread_mutex_t lock;
     GHashTable *flights;   /* lock; the start of an object's id to a GSList of Flight */
     unsigned flight_count; /* lock */
+    bool is_on_network;    /* a folder store that is no local disk */
     _Atomic uint64_t read, missed, fetched, requests;
 };
+
+static bool is_on_network(const VercdStore *store)
+{
+    static const unsigned LUSTRE = 0x0bd00bd0, GPFS = 0x47504653, BEEGFS = 0x19830326;
+    const unsigned types[] = {NFS_SUPER_MAGIC,
+                              CIFS_SUPER_MAGIC,
+                              SMB2_SUPER_MAGIC,
+                              CEPH_SUPER_MAGIC,
+                              FUSE_SUPER_MAGIC,
+                              V9FS_MAGIC,
+                              LUSTRE,
+                              GPFS,
+                              BEEGFS};
+    struct statfs status;
+    if (!store->is_local || statfs(store->url, &status) != 0)
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
+        if ((unsigned)status.f_type == types[i])
+            return true;
+    return false;
+}
 
 VercdCache *vercd_cache_new(VercdStore *store, VercdRemotes *remotes, VercdDisk *disk)
 {
@@ -48,7 +73,8 @@ VercdCache *vercd_cache_new(VercdStore *store, VercdRemotes *remotes, VercdDisk 
                          vercd_work_new("fetch", LARGE_THREADS),
                          vercd_work_new("fetch", SMALL_THREADS),
                          PTHREAD_MUTEX_INITIALIZER,
-                         g_hash_table_new(NULL, NULL)};
+                         g_hash_table_new(NULL, NULL),
+                         .is_on_network = is_on_network(store)};
     return self;
 }
 
@@ -273,17 +299,11 @@ static bool join_flights(VercdCache *self, VercdPlace place, GError **error)
     return true;
 }
 
-/* Blocks that the index promises and the disk did not deliver must go, or they would stay. */
-static void drop_damage(VercdCache *self, const Request *request)
-{
-    g_autoptr(GArray) gaps = vercd_disk_gaps(self->disk, &request->place);
-    if (gaps->len == 0)
-        vercd_disk_drop(self->disk, &request->place, true);
-}
-
 static bool fetch(VercdCache *self, const Request *request, GError **error)
 {
-    drop_damage(self, request);
+    g_autoptr(GArray) gaps = vercd_disk_gaps(self->disk, &request->place);
+    bool was_indexed =
+        gaps->len != 1 || g_array_index(gaps, VercdRange, 0).length != request->place.range.length;
     g_autoptr(Flight) flight = NULL;
     {
         VERCD_LOCK(&self->lock);
@@ -293,6 +313,9 @@ static bool fetch(VercdCache *self, const Request *request, GError **error)
     fly(self, flight, request->blocks);
     if (flight->error != NULL)
         return vercd_fail(error, flight->error->code, "%s", flight->error->message);
+    /* What the index had of these blocks may be why the disk did not deliver. */
+    if (was_indexed)
+        vercd_disk_mend(self->disk, &request->place, request->blocks);
     return accept_blocks(request) ||
            vercd_fail(error, VERCD_ERROR_DAMAGED,
                       "a manifest does not match the blocks of the object %s",
@@ -301,7 +324,8 @@ static bool fetch(VercdCache *self, const Request *request, GError **error)
 
 static bool serve(VercdCache *self, const Request *request, VercdWait wait, GError **error)
 {
-    if (!vercd_cache_is_needed(self, request->place.pin) && read_in_place(self, request))
+    if (!vercd_cache_is_needed(self, request->place.pin) &&
+        (wait == VERCD_FETCH || !self->is_on_network) && read_in_place(self, request))
         return true;
     if (!read_held(self, request)) {
         if (wait == VERCD_LOCAL_ONLY)

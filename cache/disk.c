@@ -238,7 +238,9 @@ static VercdSegment *reserve(VercdDisk *self, uint64_t size, uint64_t *offset)
 void vercd_disk_write(VercdDisk *self, const VercdPlace *place, const void *data)
 {
     uint64_t offset = 0;
-    g_autoptr(VercdSegment) segment = reserve(self, place->range.length, &offset);
+    g_autoptr(GArray) missing = vercd_disk_gaps(self, place);
+    g_autoptr(VercdSegment) segment =
+        missing->len > 0 ? reserve(self, place->range.length, &offset) : NULL;
     if (segment == NULL || !vercd_pwrite_all(segment->fd, data, place->range.length, offset))
         return;
 
@@ -253,6 +255,21 @@ void vercd_disk_write(VercdDisk *self, const VercdPlace *place, const void *data
                         offset + (gap.offset - place->range.offset)});
     }
     vercd_db_write(self->index, batch, NULL);
+}
+
+void vercd_disk_mend(VercdDisk *self, const VercdPlace *place, const void *data)
+{
+    g_autoptr(GArray) spans = find_spans(self, place);
+    for (guint i = 0; i < spans->len; i++) {
+        Span span = g_array_index(spans, Span, i);
+        uint64_t from = MAX(span.start, place->range.offset),
+                 to = MIN(span.end, vercd_range_end(place->range));
+        g_autoptr(VercdSegment) segment = use_segment(self, span.segment);
+        if (segment == NULL ||
+            !vercd_pwrite_all(segment->fd, (const char *)data + (from - place->range.offset),
+                              to - from, span.offset + (from - span.start)))
+            vercd_disk_drop(self, &(VercdPlace){place->object, {from, to - from}}, true);
+    }
 }
 
 uint64_t vercd_disk_drop(VercdDisk *self, const VercdPlace *place, bool force)

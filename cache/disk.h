@@ -22,6 +22,8 @@ VercdDiskUsage vercd_disk_usage(VercdDisk *self);
 bool vercd_disk_read(VercdDisk *self, const VercdPlace *place, void *out);
 /* Keeps data, making room by dropping the segments that were read least recently. */
 void vercd_disk_write(VercdDisk *self, const VercdPlace *place, const void *data);
+/* Writes data over what is held of place, where it lies, so that a pin still covers it. */
+void vercd_disk_mend(VercdDisk *self, const VercdPlace *place, const void *data);
 /* The parts of place that are not held, as VercdRange, in order. */
 GArray *vercd_disk_gaps(VercdDisk *self, const VercdPlace *place);
 /* Drops place and frees its disk space. Pinned segments are spared unless force is set. Returns

@@ -112,9 +112,11 @@ static bool read_file(const Request *request, GError **error)
     return true;
 }
 
-static bool reply_opened(const Request *request, GError **error)
+static bool open_folder(const Request *request, GError **error);
+
+static bool open_once_built(const Request *request, GError **error)
 {
-    fuse_reply_open(request->req, &(struct fuse_file_info){.cache_readdir = 1, .keep_cache = 1});
+    vercd_fs_defer(request, open_folder);
     return true;
 }
 
@@ -128,16 +130,17 @@ static bool open_folder(const Request *request, GError **error)
     if (unbuilt != NULL) {
         g_autoptr(VercdJob) job = NULL;
         return vercd_waiters_want(request, unbuilt, &job, error) &&
-               (job ? vercd_waiters_park(request, job, reply_opened, error)
+               (job ? vercd_waiters_park(request, job, open_once_built, error)
                     : open_folder(request, error));
     }
     if (view == NULL)
         return vercd_propagate(error, &problem);
     VercdPositions children;
-    return vercd_tree_children(view->tree, position_of(request->node), &children, request->wait,
-                               error)
-               ? reply_opened(request, error)
-               : blame(request, view, error);
+    if (!vercd_tree_children(view->tree, position_of(request->node), &children, request->wait,
+                             error))
+        return blame(request, view, error);
+    fuse_reply_open(request->req, &(struct fuse_file_info){.cache_readdir = 1, .keep_cache = 1});
+    return true;
 }
 
 static bool read_folder(const Request *request, GError **error)

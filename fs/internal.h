@@ -72,6 +72,8 @@ struct VercdFs {
     VercdWaiters *waiters;
     VercdWalkers *walkers;
     _Atomic bool is_initialised, closing;
+    _Atomic double last_outage;
+    _Atomic uint32_t view_generation; /* views of an earlier one are not used */
     pthread_mutex_t lock;
     json_t *failures; /* lock; by serial: {"count", "last"} */
 };
@@ -103,5 +105,7 @@ extern const struct fuse_lowlevel_ops VERCD_FUSE_OPS;
 /* Makes the kernel forget an artifact's links. Call it from no handler, and with no lock held. */
 void vercd_names_invalidate(VercdFs *fs, struct fuse_session *session, const char *name);
 
+/* Runs handler later, on a thread that may wait. */
+void vercd_fs_defer(const Request *request, Handler handler);
 /* Replies with the errno that suits error, and tells the reader and `vercd status` why. */
 void vercd_fs_reply_error(const Request *request, const GError *error);

@@ -5,6 +5,9 @@
 #include "fs/reply.h"
 #include "fs/transient.h"
 
+/* A request that has queued this long behind others that failed does not try for itself. */
+#define QUEUE_SECONDS 3
+
 static int errno_of(const GError *error)
 {
     if (vercd_error_is(error, VERCD_ERROR_NOT_FOUND))
@@ -28,6 +31,9 @@ static void count_failure(VercdFs *fs, uint32_t serial, const GError *error)
 void vercd_fs_reply_error(const Request *request, const GError *error)
 {
     int number = errno_of(error);
+    /* The tree may since have been given a new manifest. */
+    if (vercd_error_is(error, VERCD_ERROR_DAMAGED))
+        request->fs->view_generation++;
     /* Only the LOOKUP of a name outside the versions can find that something is absent. Whatever
      * else is missing, be it a file of the cache or a program, is a fault. */
     if (number == ENOENT && (request->name == NULL || kind_of(request->node) == NODE_FILE ||
@@ -47,6 +53,7 @@ void vercd_fs_reply_error(const Request *request, const GError *error)
 typedef struct {
     Request request;
     Handler handler;
+    double since;
     char name[];
 } Deferred;
 
@@ -67,8 +74,14 @@ static void run_deferred(void *data)
         g_autoptr(GError) problem = NULL;
         if (request->fs->closing)
             vercd_error_set(&problem, VERCD_ERROR_CANCELLED, "the mount is closing");
+        else if (started - deferred->since > QUEUE_SECONDS &&
+                 request->fs->last_outage > deferred->since && !request->fs->options.is_private)
+            vercd_error_set(&problem, VERCD_ERROR_FAILED,
+                            "the store does not answer; 'vercd status' says more");
         else if (deferred->handler(request, &problem))
             return;
+        if (vercd_error_is(problem, VERCD_ERROR_UNAVAILABLE))
+            request->fs->last_outage = vercd_now();
         if (!should_try_again(request, problem, started)) {
             vercd_fs_reply_error(request, problem);
             return;
@@ -76,13 +89,14 @@ static void run_deferred(void *data)
     }
 }
 
-static void defer(const Request *request, Handler handler)
+void vercd_fs_defer(const Request *request, Handler handler)
 {
     size_t size = request->name ? strlen(request->name) + 1 : 0;
     Deferred *deferred = g_malloc(sizeof *deferred + size);
     deferred->request = *request;
     deferred->request.wait = VERCD_FETCH;
     deferred->handler = handler;
+    deferred->since = vercd_now();
     if (request->name != NULL)
         deferred->request.name = memcpy(deferred->name, request->name, size);
     vercd_work_push(request->fs->fetchers, run_deferred, deferred);
@@ -100,7 +114,7 @@ static void dispatch(Request request, Handler handler)
     else if (handler(&request, &problem))
         return;
     else if (vercd_error_is(problem, VERCD_ERROR_WOULD_FETCH) && !request.fs->closing)
-        defer(&request, handler);
+        vercd_fs_defer(&request, handler);
     else
         vercd_fs_reply_error(&request, problem);
 }

@@ -20,8 +20,7 @@ VercdView *vercd_view_open(VercdFs *fs, fuse_ino_t node, VercdWait wait, json_t 
                            GError **error)
 {
     VercdHash key = {{0}};
-    uint32_t top = (uint32_t)(node >> 32);
-    memcpy(&key, &top, sizeof top);
+    memcpy(&key, (uint32_t[]){(uint32_t)(node >> 32), fs->view_generation}, 2 * sizeof(uint32_t));
     VercdView *self = vercd_lru_get(fs->views, &key);
     if (self != NULL)
         return self;

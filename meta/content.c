@@ -1,9 +1,12 @@
 #include "meta/content.h"
 
+#include "base/text.h"
 #include "meta/habits.h"
 
 #define STREAM_AHEAD (64 * VERCD_MIB)
 #define STREAM_PART VERCD_MIB
+/* A manifest may claim any size, and each fetch takes memory to list. */
+#define MOST_FETCHES ((uint64_t)1 << 24)
 /* Each pinned neighbour is a request of its own. */
 #define PINNED_NEIGHBOURS 256
 #define PACKED_NEIGHBOURS 16384
@@ -140,10 +143,16 @@ bool vercd_content_places(VercdTree *tree, VercdPlaces *places, GError **error)
     for (guint i = 0; i < info->pages->len; i++)
         vercd_places_add_extent(places, &g_array_index(info->pages, VercdPageInfo, i).blob.extent);
     vercd_places_add_extent(places, &info->root.extent);
+    uint64_t limit = vercd_cache_fetch_limit(info->cache), fetches = 0;
     g_auto(VercdEntry) entry = {0};
     for (uint32_t position = 0; position < info->entries; position++) {
         if (!vercd_tree_at(tree, position, &entry, VERCD_FETCH, error))
             return false;
+        fetches += entry.size / limit;
+        if (fetches > MOST_FETCHES)
+            return vercd_fail(error, VERCD_ERROR_INVALID,
+                              "the version is too large to handle as a whole: over %s",
+                              vercd_format_size(MOST_FETCHES * limit).text);
         vercd_places_add_file(places, &entry, (VercdRange){0, entry.size});
     }
     return true;

@@ -4,6 +4,7 @@
 
 static const char ROOT_MAGIC[8] = "vercdmf1";
 #define SIZE_LIMIT ((uint64_t)1 << 56)
+#define EXTENT_LIMIT VERCD_BLOB_LIMIT
 
 struct VercdPage {
     GBytes *data;
@@ -60,7 +61,7 @@ static VercdExtent take_extent(Cursor *cursor)
     VercdExtent extent = {0};
     take_bytes(cursor, &extent.object, sizeof extent.object);
     extent.offset = take_number(cursor, SIZE_LIMIT);
-    extent.length = take_number(cursor, SIZE_LIMIT);
+    extent.length = take_number(cursor, EXTENT_LIMIT);
     cursor->bad |= extent.length == 0;
     return extent;
 }
@@ -165,6 +166,7 @@ static VercdEntryKey take_key(Cursor *cursor)
     return (VercdEntryKey){parent, take_text(cursor)};
 }
 
+/* Stops before a file's extents, which may be many. */
 static void take_entry(Cursor *cursor, VercdEntry *entry)
 {
     VercdEntryKey key = take_key(cursor);
@@ -190,15 +192,19 @@ static void take_entry(Cursor *cursor, VercdEntry *entry)
         take_bytes(cursor, &entry->id, sizeof entry->id);
         entry->size = take_number(cursor, SIZE_LIMIT);
         entry->extents = cursor->at;
-        uint64_t covered = 0;
-        while (covered < entry->size && !cursor->bad)
-            covered += take_extent(cursor).length;
-        cursor->bad |= covered != entry->size;
-        entry->extents_end = cursor->at;
+        entry->extents_end = cursor->end;
         break;
     default:
         cursor->bad = true;
     }
+}
+
+static void skip_extents(Cursor *cursor, const VercdEntry *entry)
+{
+    uint64_t covered = 0;
+    while (entry->extents != NULL && covered < entry->size && !cursor->bad)
+        covered += take_extent(cursor).length;
+    cursor->bad |= entry->extents != NULL && covered != entry->size;
 }
 
 static bool is_well_placed(const VercdEntry *entry, uint32_t position)
@@ -223,6 +229,7 @@ VercdPage *vercd_page_decode(GBytes *data, const VercdPageInfo *info, const Verc
         self->offsets[i] = cursor.at - start;
         VercdEntry entry;
         take_entry(&cursor, &entry);
+        skip_extents(&cursor, &entry);
         VercdEntryKey key = {entry.parent, entry.name};
         int order = vercd_entry_key_compare(previous, key);
         cursor.bad |=
@@ -308,8 +315,8 @@ GArray *vercd_root_decode(GBytes *data, GError **error)
         info.key = take_key(&cursor);
         info.blob.extent = take_extent(&cursor);
         take_bytes(&cursor, &info.blob.hash, sizeof info.blob.hash);
-        cursor.bad |= info.count == 0 || info.blob.extent.length > VERCD_BLOB_LIMIT ||
-                      (pages->len > 0 && vercd_entry_key_compare(last.key, info.key) >= 0);
+        cursor.bad |=
+            info.count == 0 || (pages->len > 0 && vercd_entry_key_compare(last.key, info.key) >= 0);
         g_array_append_val(pages, info);
         last = info;
     }

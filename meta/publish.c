@@ -13,6 +13,7 @@ struct VercdPublisher {
     GHashTable *stored; /* content id to the node that has its extents */
     GHashTable *ids;    /* of the trees in tops */
     GPtrArray *tops;
+    GHashTable *sizes; /* by key: of each object that was looked for; 0 if it is not there */
 };
 
 VercdPublisher *vercd_publisher_new(VercdMeta *meta, VercdProgress *progress)
@@ -23,7 +24,8 @@ VercdPublisher *vercd_publisher_new(VercdMeta *meta, VercdProgress *progress)
                              vercd_packer_new(vercd_meta_cache(meta)),
                              vercd_hash_table_new(NULL),
                              vercd_hash_table_new(NULL),
-                             g_ptr_array_new()};
+                             g_ptr_array_new(),
+                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     return self;
 }
 
@@ -33,7 +35,52 @@ void vercd_publisher_free(VercdPublisher *self)
     g_hash_table_unref(self->stored);
     g_hash_table_unref(self->ids);
     g_ptr_array_unref(self->tops);
+    g_hash_table_unref(self->sizes);
     g_free(self);
+}
+
+static bool note_size(const VercdStoreItem *item, void *size, GError **error)
+{
+    *(gsize *)size = item->size;
+    return true;
+}
+
+/* The copy at hand may be the last, so nothing is referred to unless the store still has it. When
+ * the store cannot say, the bytes are written again. */
+static bool is_stored(VercdPublisher *self, const VercdPlace *place)
+{
+    g_autofree char *key = vercd_object_key(&place->object);
+    void *known = NULL;
+    gsize size = 0;
+    if (g_hash_table_lookup_extended(self->sizes, key, NULL, &known))
+        return vercd_range_end(place->range) <= GPOINTER_TO_SIZE(known);
+    vercd_store_stat(vercd_cache_store(vercd_meta_cache(self->meta)), key, note_size, &size, NULL);
+    g_hash_table_insert(self->sizes, g_steal_pointer(&key), GSIZE_TO_POINTER(size));
+    return vercd_range_end(place->range) <= size;
+}
+
+static bool is_file_stored(VercdPublisher *self, const VercdEntry *entry)
+{
+    for (VercdExtents all = {entry}; vercd_extents_next(&all);) {
+        VercdPlace place = vercd_extent_place(&all.extent, (VercdRange){0, all.extent.length});
+        if (!is_stored(self, &place))
+            return false;
+    }
+    return true;
+}
+
+static bool is_tree_stored(VercdPublisher *self, const char *id)
+{
+    g_autoptr(VercdTree) tree = vercd_meta_open_tree(self->meta, id, VERCD_FETCH, NULL);
+    g_autoptr(VercdPlaces) places = vercd_places_new(vercd_meta_cache(self->meta));
+    if (tree == NULL || !vercd_content_places(tree, places, NULL))
+        return false;
+    const GArray *all = vercd_places_merge(places, false);
+    for (guint i = 0; i < all->len; i++)
+        if (g_array_index(all, VercdPlace, i).pin == NULL &&
+            !is_stored(self, &g_array_index(all, VercdPlace, i)))
+            return false;
+    return true;
 }
 
 /* Gives the wanted nodes the extents that tree has for the same content. This only saves space, so
@@ -52,7 +99,7 @@ static void borrow_from(VercdPublisher *self, const char *id, GHashTable *wanted
                          vercd_tree_at(tree, i, &entry, VERCD_FETCH, NULL);
          i++) {
         VercdNode *node = entry.extents ? g_hash_table_lookup(wanted, &entry.id) : NULL;
-        if (node == NULL || node->size != entry.size)
+        if (node == NULL || node->size != entry.size || !is_file_stored(self, &entry))
             continue;
         g_autoptr(VercdNode) twin = vercd_node_new_stored(&entry);
         node->extents = g_steal_pointer(&twin->extents);
@@ -122,9 +169,8 @@ static bool pack_file(VercdPublisher *self, VercdNode *node, GError **error)
 bool vercd_publisher_add(VercdPublisher *self, VercdNode *top, const json_t *kin, const char *label,
                          GError **error)
 {
-    g_autoptr(json_t) known = vercd_catalog_get(vercd_meta_catalog(self->meta), VERCD_TABLE_TREES,
-                                                vercd_hash_hex(top->id).text, NULL);
-    if (known != NULL || !g_hash_table_add(self->ids, &top->id))
+    if (!g_hash_table_add(self->ids, &top->id) ||
+        is_tree_stored(self, vercd_hash_hex(top->id).text))
         return true;
     if (!vercd_meta_prepare_to_write(self->meta, error))
         return false;
@@ -186,8 +232,12 @@ static json_t *write_manifest(VercdPublisher *self, VercdNode *top, GError **err
     VercdBlob blob;
     if (!vercd_packer_add_blob(self->packer, root, &blob, error))
         return NULL;
-    return json_pack("{ss ss so sI sI}", "op", "tree", "id", vercd_hash_hex(top->id).text,
-                     "manifest", vercd_blob_to_json(&blob), "files", files, "bytes", bytes);
+    VercdHex id = vercd_hash_hex(top->id);
+    g_autoptr(json_t) earlier =
+        vercd_catalog_get(vercd_meta_catalog(self->meta), VERCD_TABLE_TREES, id.text, NULL);
+    return json_pack("{ss ss so sI sI ss*}", "op", "tree", "id", id.text, "manifest",
+                     vercd_blob_to_json(&blob), "files", files, "bytes", bytes, "replaces",
+                     vercd_json_string(json_object_get(earlier, "manifest"), "sha256"));
 }
 
 json_t *vercd_publisher_finish(VercdPublisher *self, GError **error)

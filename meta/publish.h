@@ -11,8 +11,9 @@ VercdPublisher *vercd_publisher_new(VercdMeta *meta, VercdProgress *progress);
 void vercd_publisher_free(VercdPublisher *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VercdPublisher, vercd_publisher_free)
 
-/* Packs the files of a sealed tree, unless the store has that tree. kin is an array of the ids of
- * trees that are likely to share content with it. top must outlive self. label is for progress. */
+/* Packs the files of a sealed tree, unless the store has all of that tree. kin is an array of the
+ * ids of trees that are likely to share content with it. top must outlive self. label is for
+ * progress. */
 bool vercd_publisher_add(VercdPublisher *self, VercdNode *top, const json_t *kin, const char *label,
                          GError **error);
 /* Makes the packs and the manifests durable. Returns the operations that record the trees. */

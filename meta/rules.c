@@ -43,7 +43,9 @@ static bool apply_tree(const Step *step, GError **error)
 {
     if (!is_hex(step, "id", sizeof(VercdHash)) || !is_blob(step, "manifest"))
         return refuse(error, "a tree is malformed");
-    if (!has_tree(step, "id")) {
+    const json_t *known = vercd_changes_get(step->changes, VERCD_TABLE_TREES, text(step, "id"));
+    if (known == NULL ||
+        vercd_json_is(json_object_get(known, "manifest"), "sha256", text(step, "replaces"))) {
         json_t *tree = json_object();
         vercd_json_copy(tree, step->op, VERCD_KEYS("id", "manifest", "files", "bytes"));
         vercd_changes_put(step->changes, VERCD_TABLE_TREES, text(step, "id"), tree);

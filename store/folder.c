@@ -40,8 +40,9 @@ static char *path_of(VercdStore *self, const char *key)
 static Tag tag_of(const struct stat *status)
 {
     Tag tag;
-    snprintf(tag.text, sizeof tag.text, "%ju-%jd-%jd.%09ld", (uintmax_t)status->st_ino,
-             (intmax_t)status->st_size, (intmax_t)status->st_mtim.tv_sec, status->st_mtim.tv_nsec);
+    (void)snprintf(tag.text, sizeof tag.text, "%ju-%jd-%jd.%09ld", (uintmax_t)status->st_ino,
+                   (intmax_t)status->st_size, (intmax_t)status->st_mtim.tv_sec,
+                   status->st_mtim.tv_nsec);
     return tag;
 }
 
@@ -108,8 +109,8 @@ static int open_folder(const char *path, const struct stat *top)
 
 static void choose_name(Draft *draft)
 {
-    snprintf(draft->name, sizeof draft->name, VERCD_TEMPORARY_PREFIX "%.32s",
-             vercd_random_hex().text);
+    (void)snprintf(draft->name, sizeof draft->name, VERCD_TEMPORARY_PREFIX "%.32s",
+                   vercd_random_hex().text);
 }
 
 static bool draft_open(Draft *draft, VercdStore *self, const char *key, GError **error)
@@ -144,7 +145,7 @@ static bool draft_link(const Draft *draft, const char *name, bool is_unnamed)
 {
     if (is_unnamed) {
         char path[32];
-        snprintf(path, sizeof path, "/proc/self/fd/%d", draft->file);
+        (void)snprintf(path, sizeof path, "/proc/self/fd/%d", draft->file);
         return linkat(AT_FDCWD, path, draft->folder, name, AT_SYMLINK_FOLLOW) == 0;
     }
     if (linkat(draft->folder, draft->name, draft->folder, name, 0) == 0)

@@ -28,7 +28,8 @@ void vercd_s3_sign(const VercdSigning *signing, const VercdKeys *keys, GPtrArray
 {
     char stamp[32];
     struct tm parts;
-    strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%SZ", gmtime_r(&(time_t){signing->time}, &parts));
+    (void)strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%SZ",
+                   gmtime_r(&(time_t){signing->time}, &parts));
     g_ptr_array_add(headers, g_strconcat("x-amz-date: ", stamp, NULL));
     g_ptr_array_add(headers, g_strconcat("x-amz-content-sha256: ", signing->body_hash, NULL));
     if (keys->token != NULL)

@@ -42,8 +42,8 @@ static bool parse_status(const json_t *json, Status *status, GError **error)
         return vercd_fail(error, VERCD_ERROR_FAILED, "HDFS sent a malformed file status");
     *status = (Status){vercd_json_is(json, "type", "DIRECTORY"), vercd_json_int(json, "fileId"),
                        milliseconds / 1000, size};
-    snprintf(status->tag, sizeof status->tag, "%" PRId64 "-%" PRId64 "-%" PRId64, status->id, size,
-             milliseconds);
+    (void)snprintf(status->tag, sizeof status->tag, "%" PRId64 "-%" PRId64 "-%" PRId64, status->id,
+                   size, milliseconds);
     return true;
 }
 

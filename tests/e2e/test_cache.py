@@ -211,3 +211,19 @@ def test_a_large_file_is_read_ahead_and_fetched_once(cold, relay):
     read_shuffled(cold(files)[1], files)
     assert fetches(relay) < 48
     assert relay.bytes_down < 1.1 * 48 * MIB
+
+
+@pytest.mark.s3
+def test_a_damaged_block_of_a_pinned_version_is_mended_and_stays_pinned(cold, relay):
+    files = random_files(10, 20_000)
+    home, folder = cold(files, "--cache-size", "4M")
+    home.run("pin", "datasets/data")
+    for segment in (home.folder / "cache/blocks").iterdir():
+        segment.write_bytes(bytes(segment.stat().st_size))
+    remount(home)
+    read_shuffled(folder, files)
+    home.run("evict", "--all")
+    remount(home)
+    relay.reset_counts()
+    read_shuffled(folder, files)
+    assert fetches(relay) == 0

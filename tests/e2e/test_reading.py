@@ -199,3 +199,16 @@ def test_an_edit_that_keeps_size_and_mtime_is_a_new_version(home, mount, tmp_pat
     file.write_text("two")
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert (mount / home.add("datasets/data", file.parent) / "file").read_text() == "two"
+
+
+@pytest.mark.parametrize("extra", [{}, {"new": "file"}], ids=["same tree", "shared files"])
+def test_a_new_version_never_relies_on_a_pack_that_is_lost(home, mount, tmp_path, extra):
+    files = {"kept": b"precious" * 1000}
+    folder = write_tree(tmp_path / "data", files)
+    first = home.add("datasets/data", folder)
+    (pack,) = (p for p in home.store.glob("objects/*/*") if files["kept"] in p.read_bytes())
+    pack.unlink()
+    with fails_with(errno.EIO):
+        (mount / first / "kept").read_bytes()
+    second = home.add("datasets/data", write_tree(folder, extra), "--description", "again")
+    assert snapshot(mount / second) == snapshot(folder)

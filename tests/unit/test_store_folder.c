@@ -82,7 +82,7 @@ static void interrupted_create_leaves_no_object(void)
     pid_t child = fork();
     if (child == 0) {
         /* The kernel ends the process half way through the file. */
-        signal(SIGXFSZ, SIG_DFL);
+        (void)signal(SIGXFSZ, SIG_DFL);
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
         setrlimit(RLIMIT_FSIZE, &(struct rlimit){5, 5});
         _exit(create(store, "entry", NULL));

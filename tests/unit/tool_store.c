@@ -102,7 +102,7 @@ int main(int argc, char **argv)
                                                   "message", vercd_json_message(error->message));
         json_dumpf(reply, stdout, JSON_COMPACT);
         putchar('\n');
-        fflush(stdout);
+        (void)fflush(stdout);
     }
     return 0;
 }
