@@ -190,6 +190,7 @@ static bool draft_code(VercdProject *self, VercdDraft *draft, GError **error)
         draft->tree = top;
         g_hash_table_insert(self->trees, g_strdup(made_from.text), g_steal_pointer(&top));
     }
+    g_assert(draft->tree != NULL);
     vercd_json_set_string(draft->recipe, "code", vercd_hash_hex(draft->tree->id).text);
     vercd_json_set_string(draft->recipe, "folder", *self->folder ? self->folder : NULL);
     if (dirty)

@@ -115,6 +115,7 @@ const char *vercd_git_setting(VercdGit *self, const char *name)
 
 static bool fail_to_find(const char *folder, GError **cause, GError **error)
 {
+    g_assert(*cause != NULL);
     const char *said = (*cause)->message;
     if (strstr(said, "not a git repository (or any"))
         return vercd_fail(error, VERCD_ERROR_INVALID,

@@ -62,7 +62,7 @@ GBytes *vercd_git_lfs_read(VercdGit *self, const char *path, const VercdLfsPoint
                                "%s is a Git LFS pointer whose content is not here; run 'git lfs "
                                "fetch origin %.12s' in %s, or leave it out of the recipe's 'code'",
                                shown, self->commit, self->top);
-    if (data == NULL && !vercd_error_is(cause, VERCD_ERROR_INVALID))
+    if (cause != NULL && !vercd_error_is(cause, VERCD_ERROR_INVALID))
         return vercd_fail_null(error, cause->code, "cannot read %s from Git LFS: %s", shown,
                                cause->message);
     if (data != NULL && g_bytes_get_size(data) == pointer->size) {

@@ -102,6 +102,7 @@ static VercdNode *graft_path(Output *self, const char *alias, const char *path, 
 static VercdNode *settle_link(Output *self, const VercdNode *link, const char *folder, int depth,
                               GError **error)
 {
+    g_assert(link->target != NULL);
     /* Within an input, ".." must be left to its tree, since it may follow a symlink there. */
     for (const char *rest = link->target; rest != NULL;) {
         rest = strchr(rest + 1, '/');

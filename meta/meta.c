@@ -126,7 +126,7 @@ static bool inspect_store(VercdMeta *self, GError **error)
           vercd_log_goes_past(self->store, self->tip.number + 1, &more, error)))
         return false;
     g_autoptr(GError) problem = NULL;
-    g_autoptr(VercdLogEntry) next =
+    G_GNUC_UNUSED g_autoptr(VercdLogEntry) next =
         more ? vercd_log_read(self->store, self->tip.number + 1, &problem) : NULL;
     g_autofree char *key = vercd_log_key(self->tip.number + 1);
     if (vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))

@@ -83,8 +83,9 @@ static bool pause_for_another(VercdRetry *self)
     double longest = MIN(FIRST_PAUSE * (1 << MIN(self->failures, 16)), LONGEST_PAUSE);
     double pause = longest * (0.5 + jitter / 512.0);
     self->failures++;
-    for (pause = MIN(pause, left); pause > 0 && !*self->health->closed; pause -= NAP)
-        vercd_sleep(MIN(pause, NAP));
+    double end = vercd_now() + MIN(pause, left);
+    while (vercd_now() < end && !*self->health->closed)
+        vercd_sleep(CLAMP(end - vercd_now(), 0, NAP));
     return true;
 }
 

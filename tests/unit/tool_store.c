@@ -79,7 +79,8 @@ static bool run(VercdStore *store, const json_t *command, json_t *items, GError 
     if (g_str_equal(operation, "probe"))
         return vercd_store_probe(store, error);
     if (g_str_equal(operation, "interrupted-stat")) {
-        g_autoptr(VercdTicker) ticker = vercd_ticker_new("interrupt", 0.5, interrupt, store);
+        G_GNUC_UNUSED g_autoptr(VercdTicker) ticker =
+            vercd_ticker_new("interrupt", 0.5, interrupt, store);
         return vercd_store_stat(store, key, note_item, items, error);
     }
     return vercd_fail(error, VERCD_ERROR_USAGE, "unknown operation '%s'", operation);
@@ -96,7 +97,9 @@ int main(int argc, char **argv)
         g_autoptr(json_t) command = json_loads(line, 0, NULL);
         g_autoptr(json_t) items = json_array();
         g_autoptr(GError) error = unopened ? g_error_copy(unopened) : NULL;
-        g_autoptr(json_t) reply = store != NULL && run(store, command, items, &error)
+        if (store != NULL)
+            run(store, command, items, &error);
+        g_autoptr(json_t) reply = error == NULL
                                       ? json_pack("{sO}", "value", items)
                                       : json_pack("{ss so}", "error", vercd_error_name(error),
                                                   "message", vercd_json_message(error->message));
