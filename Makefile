@@ -35,7 +35,7 @@ DEMO ?= $(BUILD)/demo
 PYTEST = VERCD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(PYTEST_FLAGS)
 IN_PARALLEL = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: all setup demo test test-s3 test-hdfs test-slow test-all test-setup test-programs lint \
+.PHONY: all setup demo test test-s3 test-hdfs test-slow test-all test-setup test-programs lint lint-setup \
 	format clean bench bench-programs
 .SECONDARY:
 all: $(BUILD)/vercd
@@ -111,8 +111,10 @@ bench:
 test-all:
 	@+for suite in test test-s3 test-hdfs test-slow; do $(MAKE) --no-print-directory $$suite || exit; done
 
-lint:
+lint-setup:
 	@scripts/install-packages $(BUILD_PACKAGES) $(DEMO_PACKAGES) $(LINT_PACKAGES)
+
+lint: lint-setup
 	@+$(IN_PARALLEL) BUILD=$(BUILD)/lint CFLAGS="$(CFLAGS) -Werror" test-programs bench-programs
 	@PYTHON=$(PYTHON) FOLDERS="$(FOLDERS)" COMPILE_FLAGS="$(COMPILE_FLAGS)" scripts/lint
 
