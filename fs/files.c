@@ -41,19 +41,28 @@ static VercdView *open_entry(const Request *request, VercdEntry *entry, GError *
                : NULL;
 }
 
-static bool look_up(const Request *request, GError **error)
+/* How a request goes on: with its version's view, or with the job that builds it. */
+typedef bool (*WithView)(const Request *request, const VercdView *view, GError **error);
+typedef bool (*WithJob)(const Request *request, VercdJob *job, GError **error);
+
+static bool enter_version(const Request *request, WithView with_view, WithJob with_job,
+                          GError **error)
 {
     g_autoptr(json_t) unbuilt = NULL;
     g_autoptr(GError) problem = NULL;
     g_autoptr(VercdView) view =
         vercd_view_open(request->fs, request->node, request->wait, &unbuilt, &problem);
-    if (unbuilt != NULL) {
-        g_autoptr(VercdJob) job = NULL;
-        return vercd_waiters_want(request, unbuilt, &job, error) &&
-               (job ? vercd_transient_reply_placeholder(request, job) : look_up(request, error));
-    }
-    if (view == NULL)
-        return vercd_propagate(error, &problem);
+    if (unbuilt == NULL)
+        return view ? with_view(request, view, error) : vercd_propagate(error, &problem);
+    g_autoptr(VercdJob) job = NULL;
+    return vercd_waiters_want(request, unbuilt, &job, error) &&
+           (job ? with_job(request, job, error)
+                : enter_version(request, with_view, with_job, error));
+}
+
+static bool look_up_in_view(const Request *request, const VercdView *view, GError **error)
+{
+    g_autoptr(GError) problem = NULL;
     if (strlen(request->name) > VERCD_FILE_NAME_LIMIT) {
         fuse_reply_err(request->req, ENAMETOOLONG);
         return true;
@@ -66,6 +75,16 @@ static bool look_up(const Request *request, GError **error)
     else if (!vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
         return vercd_propagate(error, &problem) || blame(request, view, error);
     return vercd_reply_entry(request, &status, FOREVER);
+}
+
+static bool stand_in(const Request *request, VercdJob *job, GError **error)
+{
+    return vercd_transient_reply_placeholder(request, job);
+}
+
+static bool look_up(const Request *request, GError **error)
+{
+    return enter_version(request, look_up_in_view, stand_in, error);
 }
 
 static bool get_attributes(const Request *request, GError **error)
@@ -120,27 +139,25 @@ static bool open_once_built(const Request *request, GError **error)
     return true;
 }
 
-/* The manifest is fetched here already: some programs take a failed READDIR for an empty folder. */
-static bool open_folder(const Request *request, GError **error)
+static bool park_open(const Request *request, VercdJob *job, GError **error)
 {
-    g_autoptr(json_t) unbuilt = NULL;
-    g_autoptr(GError) problem = NULL;
-    g_autoptr(VercdView) view =
-        vercd_view_open(request->fs, request->node, request->wait, &unbuilt, &problem);
-    if (unbuilt != NULL) {
-        g_autoptr(VercdJob) job = NULL;
-        return vercd_waiters_want(request, unbuilt, &job, error) &&
-               (job ? vercd_waiters_park(request, job, open_once_built, error)
-                    : open_folder(request, error));
-    }
-    if (view == NULL)
-        return vercd_propagate(error, &problem);
+    return vercd_waiters_park(request, job, open_once_built, error);
+}
+
+/* The manifest is fetched here already: some programs take a failed READDIR for an empty folder. */
+static bool open_in_view(const Request *request, const VercdView *view, GError **error)
+{
     VercdPositions children;
     if (!vercd_tree_children(view->tree, position_of(request->node), &children, request->wait,
                              error))
         return blame(request, view, error);
     fuse_reply_open(request->req, &(struct fuse_file_info){.cache_readdir = 1, .keep_cache = 1});
     return true;
+}
+
+static bool open_folder(const Request *request, GError **error)
+{
+    return enter_version(request, open_in_view, park_open, error);
 }
 
 static bool read_folder(const Request *request, GError **error)
