@@ -472,6 +472,10 @@ static void isolate_git(void)
         {"GIT_CONFIG_GLOBAL", "/dev/null"},
         {"GIT_CONFIG_NOSYSTEM", "1"},
         {"GIT_ALLOW_PROTOCOL", "file"},
+        /* Git would otherwise repack in the background while a test removes its folder. */
+        {"GIT_CONFIG_COUNT", "1"},
+        {"GIT_CONFIG_KEY_0", "maintenance.auto"},
+        {"GIT_CONFIG_VALUE_0", "false"},
         {"GIT_AUTHOR_NAME", "Test"},
         {"GIT_AUTHOR_EMAIL", "test@example.com"},
         {"GIT_COMMITTER_NAME", "Test"},
