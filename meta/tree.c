@@ -60,11 +60,6 @@ VercdTree *vercd_tree_open(VercdTrees *trees, const json_t *record, VercdWait wa
     return g_steal_pointer(&self);
 }
 
-VercdTree *vercd_tree_ref(VercdTree *self)
-{
-    return g_atomic_rc_box_acquire(self);
-}
-
 static void clear_tree(void *data)
 {
     VercdTree *self = data;

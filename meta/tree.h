@@ -12,7 +12,6 @@ void vercd_trees_free(VercdTrees *self);
 
 /* record is the catalog's: {"id", "manifest", "files", "bytes"}. */
 VercdTree *vercd_tree_open(VercdTrees *trees, const json_t *record, VercdWait wait, GError **error);
-VercdTree *vercd_tree_ref(VercdTree *self);
 void vercd_tree_unref(VercdTree *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VercdTree, vercd_tree_unref)
 
