@@ -47,6 +47,15 @@ static inline bool vercd_propagate(GError **error, GError **cause)
     return false;
 }
 
+/* For an error that is kept for more than one caller: true if it is NULL; otherwise sets *error to
+ * a copy. */
+static inline bool vercd_check_kept(const GError *kept, GError **error)
+{
+    if (kept != NULL)
+        g_propagate_error(error, g_error_copy(kept));
+    return kept == NULL;
+}
+
 /* False for a NULL error. */
 bool vercd_error_is(const GError *error, VercdError code);
 

@@ -87,6 +87,12 @@ char *vercd_read_text(const char *path)
     return data ? vercd_text_of(data) : NULL;
 }
 
+char *vercd_read_proc(pid_t pid, const char *file)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, file);
+    return pid > 0 ? vercd_read_text(path) : NULL;
+}
+
 bool vercd_replace_file(const char *path, const void *data, size_t size, GError **error)
 {
     g_autofree char *temporary = g_strconcat(path, ".XXXXXX", NULL);
@@ -177,6 +183,12 @@ char *vercd_path_relative(const char *path, const char *folder)
     if (g_str_has_suffix(result->str, "/"))
         g_string_truncate(result, result->len - 1);
     return g_string_free(g_string_append(result, result->len > 0 ? "" : "."), FALSE);
+}
+
+char *vercd_path_expand_home(const char *path)
+{
+    const char *below = vercd_path_below(path, "~");
+    return below ? g_build_filename(g_get_home_dir(), below, NULL) : g_strdup(path);
 }
 
 char *vercd_path_real(const char *path)

@@ -26,6 +26,8 @@ GBytes *vercd_read_fd(int fd, const char *name, size_t limit, GError **error);
 GBytes *vercd_read_file(const char *path, size_t limit, GError **error);
 /* A small file, such as those of /proc, as text; NULL if it cannot be read. */
 char *vercd_read_text(const char *path);
+/* The same for /proc/PID/FILE. */
+char *vercd_read_proc(pid_t pid, const char *file);
 
 /* Replaces path in one step with a file that only its owner can read. It is not synced. */
 bool vercd_replace_file(const char *path, const void *data, size_t size, GError **error);
@@ -40,5 +42,7 @@ bool vercd_remove_tree(const char *path, GError **error);
 const char *vercd_path_below(const char *path, const char *folder);
 /* The relative path that leads from folder to path. Both are absolute and clean. */
 char *vercd_path_relative(const char *path, const char *folder);
+/* Replaces a leading "~". No shell has seen a path that stands in a file or follows "--flag=". */
+char *vercd_path_expand_home(const char *path);
 /* An absolute path with the symlinks resolved in as much of it as exists. */
 char *vercd_path_real(const char *path);

@@ -42,17 +42,10 @@ static char *real(char *path)
     return vercd_path_real(given);
 }
 
-/* No shell has seen a path that stands in a file or follows "--flag=". */
-static char *expand_home(const char *path)
-{
-    const char *below = vercd_path_below(path, "~");
-    return below ? g_build_filename(g_get_home_dir(), below, NULL) : g_strdup(path);
-}
-
 static void place_folders(VercdSettings *self)
 {
     if (variable("VERCD_HOME")) {
-        g_autofree char *home = expand_home(variable("VERCD_HOME"));
+        g_autofree char *home = vercd_path_expand_home(variable("VERCD_HOME"));
         self->config_folder = real(g_build_filename(home, "config", NULL));
         self->cache_folder = real(g_build_filename(home, "cache", NULL));
         self->index_folder = real(g_build_filename(home, "index", NULL));
@@ -85,7 +78,7 @@ static bool parse_place(const char *text, char **place, GError **error)
     if (*text == '\0' || !g_utf8_validate(text, -1, NULL))
         return vercd_fail(error, VERCD_ERROR_INVALID, "it is empty, or not UTF-8");
     g_free(*place);
-    *place = expand_home(text);
+    *place = vercd_path_expand_home(text);
     return true;
 }
 

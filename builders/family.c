@@ -21,19 +21,13 @@ typedef struct {
     uint64_t ticks;
 } Process;
 
-static char *read_proc(pid_t pid, const char *file)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, file);
-    return pid > 0 ? vercd_read_text(path) : NULL;
-}
-
 static GArray *list_processes(void)
 {
     GArray *all = g_array_new(FALSE, FALSE, sizeof(Process));
     g_autoptr(GPtrArray) names = vercd_list_folder("/proc", NULL);
     for (guint i = 0; names != NULL && i < names->len; i++) {
         Process process = {(pid_t)g_ascii_strtoll(names->pdata[i], NULL, 10)};
-        g_autofree char *stat = read_proc(process.pid, "stat");
+        g_autofree char *stat = vercd_read_proc(process.pid, "stat");
         const char *after_name = stat ? strrchr(stat, ')') : NULL;
         g_auto(GStrv) fields = g_strsplit(after_name ? after_name : "", " ", FIELD_COUNT);
         if (g_strv_length(fields) < FIELD_COUNT)
@@ -48,7 +42,7 @@ static GArray *list_processes(void)
 
 static uint64_t peak_memory_of(pid_t pid)
 {
-    g_autofree char *status = read_proc(pid, "status");
+    g_autofree char *status = vercd_read_proc(pid, "status");
     const char *line = status ? strstr(status, "\nVmHWM:") : NULL;
     return line ? g_ascii_strtoull(strchr(line, ':') + 1, NULL, 10) * VERCD_KIB : 0;
 }

@@ -260,5 +260,5 @@ bool vercd_job_wait(VercdJob *self, double seconds)
 bool vercd_job_check(VercdJob *self, GError **error)
 {
     VERCD_LOCK(&self->lock);
-    return self->error == NULL || vercd_fail(error, self->error->code, "%s", self->error->message);
+    return vercd_check_kept(self->error, error);
 }

@@ -210,7 +210,7 @@ static bool check_room(VercdScheduler *self, const GPtrArray *steps, const Vercd
         const Fault *fault = g_hash_table_lookup(self->faults, ref);
         if (fault != NULL && asker->env == NULL && step->recipe != NULL &&
             vercd_now() < fault->until)
-            return vercd_fail(error, fault->error->code, "%s", fault->error->message);
+            return vercd_check_kept(fault->error, error);
         count += !g_hash_table_contains(self->jobs, ref);
     }
     return count <= JOB_LIMIT ||

@@ -15,10 +15,9 @@ char *vercd_source_path(const json_t *source, const char *folder)
                                                          : vercd_json_text(source, "url");
     if (json_object_get(source, "url") != NULL && path[0] != '/')
         return NULL;
-    const char *in_home = vercd_path_below(path, "~");
-    if (in_home != NULL)
-        return g_build_filename(g_get_home_dir(), in_home, NULL);
-    return path[0] == '/' ? g_strdup(path) : g_build_filename(folder, path, NULL);
+    g_autofree char *expanded = vercd_path_expand_home(path);
+    return expanded[0] == '/' ? g_steal_pointer(&expanded)
+                              : g_build_filename(folder, expanded, NULL);
 }
 
 static bool overlaps(const char *a, const char *b)

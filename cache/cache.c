@@ -293,7 +293,7 @@ static bool join_flights(VercdCache *self, VercdPlace place, GError **error)
         while (flight->state != ENDED)
             pthread_cond_wait(&flight->ended, &self->lock);
         if (vercd_error_is(flight->error, VERCD_ERROR_UNAVAILABLE))
-            return vercd_fail(error, VERCD_ERROR_UNAVAILABLE, "%s", flight->error->message);
+            return vercd_check_kept(flight->error, error);
         place.range.offset = vercd_range_end(flight->place.range);
     }
     return true;
@@ -311,8 +311,8 @@ static bool fetch(VercdCache *self, const Request *request, GError **error)
         flight->state = RUNNING;
     }
     fly(self, flight, request->blocks);
-    if (flight->error != NULL)
-        return vercd_fail(error, flight->error->code, "%s", flight->error->message);
+    if (!vercd_check_kept(flight->error, error))
+        return false;
     /* What the index had of these blocks may be why the disk did not deliver. */
     if (was_indexed)
         vercd_disk_mend(self->disk, &request->place, request->blocks);

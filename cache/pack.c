@@ -71,7 +71,7 @@ static bool close_pack(VercdPacker *self, unsigned unfinished, GError **error)
     }
     vercd_work_wait(self->uploads, unfinished);
     VERCD_LOCK(&self->lock);
-    return self->error == NULL || vercd_fail(error, self->error->code, "%s", self->error->message);
+    return vercd_check_kept(self->error, error);
 }
 
 /* Appends all of data to one pack, and says where. */

@@ -13,12 +13,6 @@
 #define FIRST_PTY_MAJOR 136
 #define BIT(signal) ((uint64_t)1 << ((signal)-1))
 
-static char *read_proc(pid_t pid, const char *file)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, file);
-    return pid > 0 ? vercd_read_text(path) : NULL;
-}
-
 static uint64_t field(const char *status, const char *name, guint base)
 {
     g_autofree char *label = g_strdup_printf("\n%s:\t", name);
@@ -28,9 +22,9 @@ static uint64_t field(const char *status, const char *name, guint base)
 
 VercdReader vercd_reader_of(pid_t thread)
 {
-    g_autofree char *status = read_proc(thread, "status");
+    g_autofree char *status = vercd_read_proc(thread, "status");
     VercdReader self = {(pid_t)field(status, "Tgid", 10), (pid_t)field(status, "PPid", 10)};
-    g_autofree char *name = read_proc(self.process, "comm");
+    g_autofree char *name = vercd_read_proc(self.process, "comm");
     g_strlcpy(self.name, name ? g_strchomp(name) : "", sizeof self.name);
     return self;
 }
@@ -58,7 +52,7 @@ bool vercd_reader_is_build(const VercdReader *self)
 {
     pid_t daemon = getpid(), ancestor = self->parent;
     for (int steps = 0; ancestor > 1 && ancestor != daemon && steps < 4096; steps++) {
-        g_autofree char *status = read_proc(ancestor, "status");
+        g_autofree char *status = vercd_read_proc(ancestor, "status");
         ancestor = (pid_t)field(status, "PPid", 10);
     }
     /* As process 1 of a container, the daemon is the ancestor of every orphan. */
@@ -73,7 +67,7 @@ static char *find_terminal(pid_t process)
     if (target != NULL &&
         g_regex_match_simple("^/dev/(pts/|tty)[A-Z]*[0-9]+$", target, G_REGEX_RAW, 0))
         return g_steal_pointer(&link);
-    g_autofree char *stat = read_proc(process, "stat");
+    g_autofree char *stat = vercd_read_proc(process, "stat");
     const char *after_name = stat ? strrchr(stat, ')') : NULL;
     g_auto(GStrv) fields = g_strsplit(after_name ? after_name : "", " ", 7);
     dev_t device = g_strv_length(fields) == 7 ? g_ascii_strtoull(fields[5], NULL, 10) : 0;
@@ -103,7 +97,7 @@ bool vercd_reader_must_stop(pid_t thread)
     const uint64_t ending = BIT(SIGKILL) | BIT(SIGINT) | BIT(SIGTERM) | BIT(SIGHUP) | BIT(SIGQUIT);
     const uint64_t never_fatal = BIT(SIGCHLD) | BIT(SIGCONT) | BIT(SIGURG) | BIT(SIGWINCH) |
                                  BIT(SIGSTOP) | BIT(SIGTSTP) | BIT(SIGTTIN) | BIT(SIGTTOU);
-    g_autofree char *status = read_proc(thread, "status");
+    g_autofree char *status = vercd_read_proc(thread, "status");
     if (status == NULL)
         return true;
     uint64_t pending = (field(status, "SigPnd", 16) | field(status, "ShdPnd", 16)) &

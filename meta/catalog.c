@@ -131,7 +131,7 @@ json_t *vercd_changes_list(VercdChanges *self, VercdTable table)
 
 bool vercd_changes_check(VercdChanges *self, GError **error)
 {
-    return self->error == NULL || vercd_fail(error, self->error->code, "%s", self->error->message);
+    return vercd_check_kept(self->error, error);
 }
 
 bool vercd_changes_write(VercdChanges *self, GError **error)

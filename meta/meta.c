@@ -180,8 +180,7 @@ bool vercd_meta_catch_up(VercdMeta *self, GError **error)
 bool vercd_meta_check_health(VercdMeta *self, GError **error)
 {
     VERCD_LOCK(&self->lock);
-    return self->problem == NULL ||
-           vercd_fail(error, self->problem->code, "%s", self->problem->message);
+    return vercd_check_kept(self->problem, error);
 }
 
 static bool remember(VercdMeta *self, const char *key, json_t *record, GError **error)

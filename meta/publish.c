@@ -39,22 +39,16 @@ void vercd_publisher_free(VercdPublisher *self)
     g_free(self);
 }
 
-static bool note_size(const VercdStoreItem *item, void *size, GError **error)
-{
-    *(gsize *)size = item->size;
-    return true;
-}
-
 /* The copy at hand may be the last, so nothing is referred to unless the store still has it. When
  * the store cannot say, the bytes are written again. */
 static bool is_stored(VercdPublisher *self, const VercdPlace *place)
 {
     g_autofree char *key = vercd_object_key(&place->object);
     void *known = NULL;
-    gsize size = 0;
+    uint64_t size = 0;
     if (g_hash_table_lookup_extended(self->sizes, key, NULL, &known))
         return vercd_range_end(place->range) <= GPOINTER_TO_SIZE(known);
-    vercd_store_stat(vercd_cache_store(vercd_meta_cache(self->meta)), key, note_size, &size, NULL);
+    vercd_store_size(vercd_cache_store(vercd_meta_cache(self->meta)), key, &size, NULL);
     g_hash_table_insert(self->sizes, g_steal_pointer(&key), GSIZE_TO_POINTER(size));
     return vercd_range_end(place->range) <= size;
 }

@@ -103,12 +103,6 @@ static bool gather(Replication *self, const char *const *refs, GError **error)
     return true;
 }
 
-static bool note_size(const VercdStoreItem *item, void *size, GError **error)
-{
-    *(uint64_t *)size = item->size;
-    return true;
-}
-
 typedef struct {
     VercdOrigin *origin;
     VercdPlace whole;
@@ -153,7 +147,7 @@ static bool measure(Replication *self, const char *key, VercdPlace *place, GErro
 {
     uint64_t size = place->pin ? vercd_blocks_size(place->pin->size) : 0;
     g_autoptr(GError) problem = NULL;
-    if (place->pin == NULL && !vercd_store_stat(self->main, key, note_size, &size, &problem) &&
+    if (place->pin == NULL && !vercd_store_size(self->main, key, &size, &problem) &&
         !vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
         return vercd_propagate(error, &problem);
     if (size < place->range.length)
@@ -173,7 +167,7 @@ static bool copy_object(size_t index, void *data, GError **error)
         return false;
     uint64_t size_there = 0;
     g_autoptr(GError) problem = NULL;
-    if (!vercd_store_stat(self->target, key, note_size, &size_there, &problem) &&
+    if (!vercd_store_size(self->target, key, &size_there, &problem) &&
         !vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
         return vercd_propagate(error, &problem);
     /* A longer copy may be the only whole one left. */

@@ -116,6 +116,17 @@ bool vercd_store_stat(VercdStore *self, const char *key, VercdStoreVisit visit, 
     return found || explain(self, "look up", key, error);
 }
 
+static bool note_size(const VercdStoreItem *item, void *size, GError **error)
+{
+    *(uint64_t *)size = item->size;
+    return true;
+}
+
+bool vercd_store_size(VercdStore *self, const char *key, uint64_t *size, GError **error)
+{
+    return vercd_store_stat(self, key, note_size, size, error);
+}
+
 bool vercd_store_list(VercdStore *self, const char *folder, VercdStoreVisit visit, void *data,
                       GError **error)
 {

@@ -94,6 +94,8 @@ bool vercd_store_read(VercdStore *self, const char *key, const char *tag, VercdR
                       void *out, GError **error);
 bool vercd_store_stat(VercdStore *self, const char *key, VercdStoreVisit visit, void *data,
                       GError **error);
+/* vercd_store_stat for just the size. *size is left alone after a failure. */
+bool vercd_store_size(VercdStore *self, const char *key, uint64_t *size, GError **error);
 bool vercd_store_list(VercdStore *self, const char *folder, VercdStoreVisit visit, void *data,
                       GError **error);
 bool vercd_store_remove(VercdStore *self, const char *key, GError **error);
