@@ -4,7 +4,7 @@ CFLAGS ?= -O2 -g
 PYTHON ?= /usr/bin/python3
 
 # Lowest first: each folder includes only those before it.
-FOLDERS := base store cache meta builders fs api cli
+FOLDERS := base split store cache meta builders fs api cli
 LIBRARIES := glib-2.0 jansson libcrypto libxxhash rocksdb libcurl expat libgit2 yaml-0.1 fuse3 \
 	libmicrohttpd
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wmissing-prototypes -Wstrict-prototypes -Wvla \
@@ -126,4 +126,5 @@ clean:
 	@[ ! -x $(BUILD)/vercd ] || VERCD_HOME=$(DEMO)/home $(BUILD)/vercd stop >/dev/null
 	rm -rf --one-file-system $(BUILD)
 
+include $(wildcard make/*.mk)
 -include $(wildcard $(BUILD)/*/*.d $(BUILD)/tests/unit/*.d)

@@ -22,7 +22,7 @@ static void print_menu(FILE *out)
     for (size_t i = 0; i < G_N_ELEMENTS(MENU); i++) {
         if (MENU[i].heading != NULL)
             (void)fprintf(out, "\n%s\n", MENU[i].heading);
-        else
+        else if (MENU[i].command != NULL)
             (void)fprintf(out, "  %-10s %s\n", MENU[i].command->name, MENU[i].command->summary);
     }
     (void)fputs("\nA REF is KIND/NAME, perhaps with /vN, /latest or /ready, or a path in the "
