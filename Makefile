@@ -19,24 +19,18 @@ LINK_FLAGS = -pthread -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -l
 SOURCES ?= $(wildcard $(FOLDERS:%=%/*.c))
 LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out cli/%,$(SOURCES)))
 CLI_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter cli/%,$(SOURCES)))
-UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
-UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
-TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/tool_*.c))
-UNIT_SUPPORT := $(BUILD)/tests/unit/support.o
 
 BUILD_PACKAGES := gcc make pkgconf libglib2.0-dev libjansson-dev libssl-dev libxxhash-dev \
 	librocksdb-dev libcurl4-openssl-dev libexpat1-dev libgit2-dev libyaml-dev libfuse3-dev \
 	libmicrohttpd-dev fuse3 bubblewrap git
 DEMO_PACKAGES := dataset-fashion-mnist python3-numpy python3-yaml
-TEST_PACKAGES := python3-pytest python3-pip python3-venv python3-setuptools python3-wheel git-lfs ripgrep \
-	rsync tree procps util-linux util-linux-extra
+TEST_PACKAGES := python3-pytest python3-pytest-xdist python3-pip python3-venv python3-setuptools \
+	python3-wheel git-lfs ripgrep rsync tree procps util-linux util-linux-extra
 LINT_PACKAGES := clang-format clang-tidy shellcheck python3-venv python3-pytest
 DEMO ?= $(BUILD)/demo
-PYTEST = VERCD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(PYTEST_FLAGS)
 IN_PARALLEL = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: all setup demo test test-s3 test-hdfs test-slow test-all test-setup test-programs lint lint-setup \
-	format clean bench bench-programs
+.PHONY: all setup demo lint lint-setup format clean bench bench-programs
 .SECONDARY:
 all: $(BUILD)/vercd
 
@@ -53,14 +47,6 @@ $(BUILD)/vercd: $(CLI_OBJECTS) $(BUILD)/libvercd.a
 	@echo "  LINK $@"
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LINK_FLAGS) -o $@
 
-$(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(UNIT_SUPPORT) $(BUILD)/libvercd.a
-	@echo "  LINK $@"
-	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LINK_FLAGS) -o $@
-
-$(BUILD)/tests/unit/tool_%: $(BUILD)/tests/unit/tool_%.o $(UNIT_SUPPORT) $(BUILD)/libvercd.a
-	@echo "  LINK $@"
-	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LINK_FLAGS) -o $@
-
 setup:
 	@scripts/install-packages $(BUILD_PACKAGES)
 	@+$(IN_PARALLEL) all
@@ -69,27 +55,6 @@ demo:
 	@scripts/install-packages $(BUILD_PACKAGES) $(DEMO_PACKAGES)
 	@+$(IN_PARALLEL) all
 	@scripts/demo $(BUILD)/vercd $(DEMO)
-
-test-programs: all $(UNIT_TESTS) $(TEST_TOOLS)
-
-test-setup:
-	@scripts/install-packages $(BUILD_PACKAGES) $(DEMO_PACKAGES) $(TEST_PACKAGES)
-	@+$(IN_PARALLEL) test-programs
-
-test: test-setup
-	$(PYTEST) -m "not (s3 or hdfs or slow)"
-
-test-s3: test-setup
-	@scripts/install-minio
-	$(PYTEST) -m "s3 and not hdfs"
-
-test-hdfs: test-setup
-	@scripts/install-minio
-	@scripts/install-hadoop
-	$(PYTEST) -m hdfs
-
-test-slow: test-setup
-	$(PYTEST) -m slow
 
 # -march=native gives XXH3 its widest vectors, so that checking bytes is little of what is timed.
 $(BUILD)/bench-programs/%: bench/%.c
@@ -107,10 +72,6 @@ bench:
 	@+$(IN_PARALLEL) bench-programs
 	@VERCD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m bench $(BENCH_FLAGS) $(CASES)
 
-# One at a time, whatever -j says: the suites would disturb each other's deadlines.
-test-all:
-	@+for suite in test test-s3 test-hdfs test-slow; do $(MAKE) --no-print-directory $$suite || exit; done
-
 lint-setup:
 	@scripts/install-packages $(BUILD_PACKAGES) $(DEMO_PACKAGES) $(LINT_PACKAGES)
 
@@ -127,4 +88,4 @@ clean:
 	rm -rf --one-file-system $(BUILD)
 
 include $(wildcard make/*.mk)
--include $(wildcard $(BUILD)/*/*.d $(BUILD)/tests/unit/*.d)
+-include $(wildcard $(BUILD)/*/*.d $(BUILD)/tests/*/*.d)

@@ -1,0 +1,1 @@
+"""What the builds with sanitizers need, and the check on their reports."""
