@@ -3,13 +3,33 @@
 #include "meta/ref.h"
 #include "meta/version.h"
 
-const VercdRoute *vercd_route_find(const char *method, const char *path, GError **error)
+/* path with "{ref}" in place of a REF, which goes into arguments. */
+static char *take_ref(const char *path, json_t *arguments)
 {
-    static const VercdRoute *const TABLES[] = {VERCD_DAEMON_ROUTES, VERCD_VERSION_ROUTES,
-                                               VERCD_BUILD_ROUTES, VERCD_BYTES_ROUTES};
+    const char *start = g_str_has_prefix(path, "/v1/") ? path + strlen("/v1/") : "", *end = start;
+    unsigned parts = vercd_artifact_parts(start);
+    for (unsigned i = 0; i < parts && end != NULL; i++)
+        end = strchr(end, '/') ? strchr(end, '/') + 1 : NULL;
+    if (parts == 0 || end == NULL)
+        return g_strdup(path);
+    end += strcspn(end, "/");
+    g_autofree char *ref = g_strndup(start, end - start);
+    json_object_del(arguments, "refs");
+    vercd_json_set_string(arguments, "ref", ref);
+    return g_strconcat("/v1/{ref}", end, NULL);
+}
+
+const VercdRoute *vercd_route_find(const char *method, const char *path, json_t *arguments,
+                                   GError **error)
+{
+    static const VercdRoute *const TABLES[] = {
+        VERCD_DAEMON_ROUTES,  VERCD_VERSION_ROUTES,   VERCD_BUILD_ROUTES,
+        VERCD_BYTES_ROUTES,   VERCD_LIFECYCLE_ROUTES, VERCD_VALIDATION_ROUTES,
+        VERCD_LINEAGE_ROUTES, VERCD_PIPELINE_ROUTES,  VERCD_FILE_ROUTES};
+    g_autofree char *pattern = take_ref(path, arguments);
     for (size_t i = 0; i < G_N_ELEMENTS(TABLES); i++)
-        for (const VercdRoute *route = TABLES[i]; route->path; route++)
-            if (strcmp(route->method, method) == 0 && strcmp(route->path, path) == 0)
+        for (const VercdRoute *route = TABLES[i]; route && route->path; route++)
+            if (strcmp(route->method, method) == 0 && strcmp(route->path, pattern) == 0)
                 return route;
     return vercd_fail_null(error, VERCD_ERROR_NOT_FOUND, "the daemon has no %s %s", method, path);
 }

@@ -9,6 +9,8 @@ typedef struct {
     VercdProgress *progress;
 } VercdCall;
 
+/* "/v1/{ref}" in a path stands for ARTIFACT/SELECTOR, which the handler gets as "ref". A GET
+ * changes nothing, and builds nothing. */
 typedef struct {
     const char *method, *path;
     json_t *(*handle)(const VercdCall *call, GError **error);
@@ -17,8 +19,12 @@ typedef struct {
 /* Each ends with an empty route. */
 extern const VercdRoute VERCD_DAEMON_ROUTES[], VERCD_VERSION_ROUTES[], VERCD_BUILD_ROUTES[],
     VERCD_BYTES_ROUTES[];
+__attribute__((weak)) extern const VercdRoute VERCD_LIFECYCLE_ROUTES[], VERCD_VALIDATION_ROUTES[],
+    VERCD_LINEAGE_ROUTES[], VERCD_PIPELINE_ROUTES[], VERCD_FILE_ROUTES[];
 
-const VercdRoute *vercd_route_find(const char *method, const char *path, GError **error);
+/* Adds to arguments what path holds of them. */
+const VercdRoute *vercd_route_find(const char *method, const char *path, json_t *arguments,
+                                   GError **error);
 
 /* Catches up. If the store cannot be reached, the caller is warned and the catalog serves. */
 bool vercd_call_catch_up(const VercdCall *call, GError **error);

@@ -7,7 +7,7 @@
 #include "builders/logs.h"
 #include "builders/plan.h"
 #include "builders/shell.h"
-#include "meta/version.h"
+#include "meta/describe.h"
 
 #define SHOWN_LINES 12
 
@@ -196,6 +196,6 @@ static json_t *open_shell(const VercdCall *call, GError **error)
 
 const VercdRoute VERCD_BUILD_ROUTES[] = {
     {"POST", "/v1/build", build},        {"POST", "/v1/plan", plan},
-    {"POST", "/v1/abort", abort_builds}, {"GET", "/v1/log", send_log},
+    {"POST", "/v1/abort", abort_builds}, {"GET", "/v1/{ref}/log", send_log},
     {"POST", "/v1/shell", open_shell},   {0},
 };

@@ -1,8 +1,8 @@
 /* Making versions, and asking about them. */
 #include "api/routes.h"
 #include "builders/register.h"
+#include "meta/describe.h"
 #include "meta/ref.h"
-#include "meta/version.h"
 
 static bool check_folder(const VercdCall *call, GError **error)
 {
@@ -87,6 +87,6 @@ const VercdRoute VERCD_VERSION_ROUTES[] = {
     {"POST", "/v1/register", register_project},
     {"POST", "/v1/add", add_source},
     {"GET", "/v1/versions", list_versions},
-    {"GET", "/v1/version", show_version},
+    {"GET", "/v1/{ref}", show_version},
     {0},
 };

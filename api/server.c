@@ -91,6 +91,8 @@ static unsigned status_of(const GError *error)
         return MHD_HTTP_BAD_REQUEST;
     case VERCD_ERROR_NOT_FOUND:
         return MHD_HTTP_NOT_FOUND;
+    case VERCD_ERROR_GONE:
+        return MHD_HTTP_GONE;
     case VERCD_ERROR_DENIED:
     case VERCD_ERROR_REFUSED:
     case VERCD_ERROR_UNTRUSTED:
@@ -144,13 +146,14 @@ static enum MHD_Result answer(VercdServer *self, struct MHD_Connection *connecti
                               const char *method, const char *path, const GString *body)
 {
     g_autoptr(GError) problem = NULL;
-    const VercdRoute *route = vercd_route_find(method, path, &problem);
-    g_autoptr(json_t) arguments = route ? read_arguments(connection, body, &problem) : NULL;
+    g_autoptr(json_t) arguments = read_arguments(connection, body, &problem);
+    const VercdRoute *route =
+        arguments ? vercd_route_find(method, path, arguments, &problem) : NULL;
     Call call = {self, route, arguments, -1};
     const char *accept =
         MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_ACCEPT);
-    if (arguments == NULL || g_strcmp0(accept, VERCD_STREAM_TYPE) != 0) {
-        g_autoptr(json_t) result = arguments ? run_call(&call, &problem) : NULL;
+    if (route == NULL || g_strcmp0(accept, VERCD_STREAM_TYPE) != 0) {
+        g_autoptr(json_t) result = route ? run_call(&call, &problem) : NULL;
         return respond_whole(connection, result, problem);
     }
     /* When the client leaves, the pipe's other end is closed, and the next event cancels the call.

@@ -14,7 +14,8 @@ static const char *const NAMES[] = {
     [VERCD_ERROR_NO_SPACE] = "no_space",       [VERCD_ERROR_BUILD_FAILED] = "build_failed",
     [VERCD_ERROR_REFUSED] = "refused",         [VERCD_ERROR_NOT_YET] = "not_yet",
     [VERCD_ERROR_UNTRUSTED] = "untrusted",     [VERCD_ERROR_CANCELLED] = "cancelled",
-    [VERCD_ERROR_WOULD_FETCH] = "would_fetch",
+    [VERCD_ERROR_WOULD_FETCH] = "would_fetch", [VERCD_ERROR_GONE] = "gone",
+    [VERCD_ERROR_COLLECTED] = "collected",
 };
 
 void vercd_error_set(GError **error, VercdError code, const char *format, ...)

@@ -25,6 +25,8 @@ typedef enum {
     VERCD_ERROR_UNTRUSTED,    /* this machine's user has not accepted the recipe */
     VERCD_ERROR_CANCELLED,    /* the caller left, or the daemon is stopping */
     VERCD_ERROR_WOULD_FETCH,  /* it needs the network, and the caller would not wait */
+    VERCD_ERROR_GONE,         /* the version was retired or deleted */
+    VERCD_ERROR_COLLECTED,    /* gc took what a commit refers to; upload it again */
 } VercdError;
 
 GQuark vercd_error_quark(void);

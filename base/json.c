@@ -109,3 +109,12 @@ json_t *vercd_json_decode(GBytes *data, const char *what, GError **error)
                                value ? "" : ": ", value ? "" : problem.text);
     return g_steal_pointer(&value);
 }
+
+json_t *vercd_json_keys(const json_t *object)
+{
+    json_t *keys = json_array(), *unused = NULL;
+    const char *key = NULL;
+    json_object_foreach ((json_t *)object, key, unused)
+        json_array_append_new(keys, json_string(key));
+    return keys;
+}

@@ -28,6 +28,8 @@ void vercd_json_copy(json_t *to, const json_t *from, const char *const *keys);
 /* The strings of an array, borrowed, and then NULL. Free the result with g_free. */
 const char **vercd_json_strings(const json_t *array);
 bool vercd_json_contains(const json_t *array, const char *text);
+/* The keys of an object, which may be NULL, as an array. */
+json_t *vercd_json_keys(const json_t *object);
 
 /* Compact, with sorted keys: equal values give equal bytes. */
 GBytes *vercd_json_encode(const json_t *value);

@@ -261,10 +261,16 @@ static bool publish(Run *run, GError **error)
 /* Keeps trying through an outage, for as long as other machines would wait before taking over. */
 static bool publish_patiently(Run *run, GError **error)
 {
+    int uploads = 0;
     for (double deadline = 0;;) {
         g_autoptr(GError) problem = NULL;
         if (publish(run, &problem))
             return true;
+        if (vercd_error_is(problem, VERCD_ERROR_COLLECTED) && ++uploads < VERCD_UPLOAD_ATTEMPTS) {
+            if (run->has_output && !read_output(run, error))
+                return false;
+            continue;
+        }
         if (deadline == 0)
             deadline = vercd_now() + run->build->workshop->claim_timeout;
         if (!vercd_error_is(problem, VERCD_ERROR_UNAVAILABLE) || vercd_now() > deadline ||

@@ -108,6 +108,9 @@ VercdProject *vercd_project_of_source(const VercdWorkshop *workshop, const json_
     g_autoptr(VercdRef) ref = vercd_ref_parse(vercd_json_text(request, "artifact"), error);
     if (ref == NULL)
         return NULL;
+    if (vercd_is_release(ref->artifact))
+        return vercd_fail_null(error, VERCD_ERROR_USAGE,
+                               "only 'vercd promote' makes a release; add it as models/NAME first");
     if (ref->selector != NULL)
         return vercd_fail_null(error, VERCD_ERROR_USAGE,
                                "vercd chooses the version's number; give just %s", ref->artifact);

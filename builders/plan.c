@@ -69,6 +69,10 @@ static bool visit(Planning *self, const char *ref, const char *needed_by, GError
     step->job = self->find(self->data, ref);
     step->version = vercd_version_get(self->workshop->meta, ref, error);
     step->needed_by = needed_by;
+    if (step->version != NULL && !vercd_version_check_kept(step->version, error)) {
+        self->culprit = g_strdup(ref);
+        return false;
+    }
     if (vercd_version_is_built(step->version) && (needed_by != NULL || !self->asker->with_built))
         return true;
     if (step->version == NULL || !check_step(self, step, error)) {

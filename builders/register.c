@@ -11,10 +11,11 @@
 /* What one pass over the drafts decides. It is made again if another writer gets in first. */
 typedef struct {
     json_t *ops;
-    json_t *recipes;   /* one for each operation that makes a version */
-    json_t *artifacts; /* by name: the catalog's record, with "last" counted on */
-    json_t *outcomes;  /* by identity: a line of the result */
-    json_t *trusted;   /* by SHA-256: the recipes to accept */
+    json_t *recipes;    /* one for each operation that makes a version */
+    json_t *artifacts;  /* by name: the catalog's record, with "last" counted on */
+    json_t *outcomes;   /* by identity: a line of the result */
+    json_t *trusted;    /* by SHA-256: the recipes to accept */
+    json_t *deprecated; /* by deprecated input: an artifact that takes it */
 } Pass;
 
 typedef struct {
@@ -33,6 +34,7 @@ static void clear_pass(Pass *pass)
     json_decref(pass->artifacts);
     json_decref(pass->outcomes);
     json_decref(pass->trusted);
+    json_decref(pass->deprecated);
 }
 
 static void clear_registration(Registration *self)
@@ -110,6 +112,9 @@ static bool bind_inputs(Registration *self, const VercdDraft *draft, const json_
         if (input == NULL)
             return blame(self, draft, "inputs", alias, error);
         json_object_set(inputs, alias, json_object_get(input, "ref"));
+        if (vercd_json_is(input, "lifecycle", "deprecated"))
+            vercd_json_set_string(self->pass.deprecated, vercd_json_text(input, "ref"),
+                                  draft->artifact);
         *experiment |= vercd_json_bool(input, "experiment");
     }
     if (json_object_size(inputs) > 0)
@@ -117,7 +122,8 @@ static bool bind_inputs(Registration *self, const VercdDraft *draft, const json_
     return true;
 }
 
-/* A version and its recipe. Both are NULL if there is none; the recipe alone if it is damaged. */
+/* A version and its recipe. Both are NULL if there is none; the recipe alone if it is damaged, or
+ * the version is gone. */
 typedef struct {
     json_t *version, *recipe;
 } Earlier;
@@ -134,7 +140,7 @@ static bool load_earlier(Registration *self, const char *ref, Earlier *earlier, 
     if (!look_up(self, VERCD_TABLE_VERSIONS, ref, &earlier->version, error))
         return false;
     g_autoptr(GError) problem = NULL;
-    if (earlier->version != NULL)
+    if (vercd_version_check_kept(earlier->version, NULL))
         earlier->recipe = vercd_version_recipe(self->meta, earlier->version, VERCD_FETCH, &problem);
     return problem == NULL || vercd_error_is(problem, VERCD_ERROR_DAMAGED) ||
            vercd_propagate(error, &problem);
@@ -238,7 +244,8 @@ static json_t *decide(Registration *self, const VercdDraft *draft, json_t *overr
 static bool make_pass(Registration *self, GError **error)
 {
     clear_pass(&self->pass);
-    self->pass = (Pass){json_array(), json_array(), json_object(), json_object(), json_object()};
+    self->pass = (Pass){json_array(),  json_array(),  json_object(),
+                        json_object(), json_object(), json_object()};
     size_t index = 0;
     json_t *combination = NULL;
     json_array_foreach (self->combinations, index, combination) {
@@ -303,7 +310,7 @@ static json_t *plan_commit(void *data, GError **error)
         vercd_publish_records(self->meta, (GBytes **)records->pdata, records->len, error);
     if (references == NULL)
         return NULL;
-    json_t *ops = records->len > 0 ? json_copy(self->tree_ops) : json_array(), *op = NULL;
+    json_t *ops = json_copy(self->tree_ops), *op = NULL;
     size_t index = 0, next = 0;
     json_array_foreach (self->pass.ops, index, op) {
         if (vercd_json_is(op, "op", "version"))
@@ -322,29 +329,53 @@ static json_t *register_project(VercdProject *project, GError **error)
     if (self.combinations == NULL || !vercd_meta_catch_up(self.meta, error) ||
         !make_pass(&self, error))
         return NULL;
-    if (!dry_run && json_array_size(self.pass.ops) == 0 && !grant_trust(&self, error))
+    /* Files that are stored again mend every version that has the same. */
+    g_autoptr(json_t) damaged =
+        vercd_catalog_list(vercd_meta_catalog(self.meta), VERCD_TABLE_DAMAGED, "", NULL);
+    bool writes = json_array_size(self.pass.ops) > 0 || json_array_size(damaged) > 0;
+    if (!dry_run && !writes && !grant_trust(&self, error))
         return NULL;
-    if (!dry_run && json_array_size(self.pass.ops) > 0 &&
+    if (!dry_run && writes &&
         !(publish_trees(&self, error) && vercd_progress_add(project->progress, 0, error) &&
           vercd_meta_commit_plan(self.meta, plan_commit, &self, error)))
         return NULL;
-    json_t *versions = json_array(), *outcome = NULL;
-    const char *identity = NULL;
+    json_t *versions = json_array(), *outcome = NULL, *user = NULL;
+    const char *identity = NULL, *input = NULL;
+    json_object_foreach (self.pass.deprecated, input, user)
+        vercd_progress_note(project->progress, "warning: %s takes %s, which is deprecated",
+                            json_string_value(user), input);
     json_object_foreach (self.pass.outcomes, identity, outcome)
         json_array_append(versions, outcome);
     return json_pack("{so sb}", "versions", versions, "dry_run", dry_run);
 }
 
+typedef VercdProject *(*Reader)(const VercdWorkshop *workshop, const json_t *request,
+                                VercdProgress *progress, GError **error);
+
+/* The drafts' trees refer to what gc took, so each attempt reads them anew. */
+static json_t *read_and_register(Reader read, const VercdWorkshop *workshop, const json_t *request,
+                                 VercdProgress *progress, GError **error)
+{
+    for (int attempt = 1;; attempt++) {
+        g_autoptr(GError) problem = NULL;
+        g_autoptr(VercdProject) project = read(workshop, request, progress, &problem);
+        json_t *result = project ? register_project(project, &problem) : NULL;
+        if (vercd_error_is(problem, VERCD_ERROR_COLLECTED) && attempt < VERCD_UPLOAD_ATTEMPTS)
+            continue;
+        if (result == NULL)
+            vercd_propagate(error, &problem);
+        return result;
+    }
+}
+
 json_t *vercd_register(const VercdWorkshop *workshop, const json_t *request,
                        VercdProgress *progress, GError **error)
 {
-    g_autoptr(VercdProject) project = vercd_project_read(workshop, request, progress, error);
-    return project ? register_project(project, error) : NULL;
+    return read_and_register(vercd_project_read, workshop, request, progress, error);
 }
 
 json_t *vercd_register_source(const VercdWorkshop *workshop, const json_t *request,
                               VercdProgress *progress, GError **error)
 {
-    g_autoptr(VercdProject) project = vercd_project_of_source(workshop, request, progress, error);
-    return project ? register_project(project, error) : NULL;
+    return read_and_register(vercd_project_of_source, workshop, request, progress, error);
 }

@@ -55,6 +55,26 @@ json_t *cli_call(Cli *cli, const char *method, const char *path, json_t *argumen
     return cli_call_with_output(cli, method, path, arguments, NULL, NULL, error);
 }
 
+char *cli_path(const char *operand, const char *rest, GError **error)
+{
+    g_autofree char *text = cli_ref(operand, NULL);
+    g_autoptr(GError) problem = NULL;
+    g_autoptr(VercdRef) ref = vercd_ref_parse(text, &problem);
+    if (ref == NULL)
+        return vercd_fail_null(error, VERCD_ERROR_USAGE, "%s", problem->message);
+    g_autofree char *path = g_strconcat("/v1/", ref->artifact, "/",
+                                        ref->selector ? ref->selector : "latest", rest, NULL);
+    return g_uri_escape_string(path, "/", FALSE);
+}
+
+json_t *cli_call_on_ref(Cli *cli, const char *method, const char *rest, json_t *arguments,
+                        GError **error)
+{
+    g_autoptr(json_t) taken = arguments;
+    g_autofree char *path = cli_path(cli->operands[0], rest, error);
+    return path ? cli_call(cli, method, path, g_steal_pointer(&taken), error) : NULL;
+}
+
 json_t *cli_request(Cli *cli, GError **error)
 {
     g_autofree char *folder = getcwd(NULL, 0);
@@ -89,12 +109,12 @@ static char *strip_mount(const char *operand)
 
 char *cli_ref(const char *operand, char **inside)
 {
-    g_autofree char *first = g_strndup(operand, strcspn(operand, "/"));
-    g_autofree char *in_mount = g_strv_contains(VERCD_KINDS, first) ? NULL : strip_mount(operand);
+    g_autofree char *in_mount = vercd_artifact_parts(operand) > 0 ? NULL : strip_mount(operand);
     const char *text = in_mount ? in_mount : operand, *in_meta = vercd_path_below(text, "meta");
-    g_auto(GStrv) parts = g_strsplit(in_meta ? in_meta : text, "/", 4);
-    bool has_rest = g_strv_length(parts) == 4 && g_strv_contains(VERCD_KINDS, parts[0]);
-    g_autofree char *rest = has_rest ? g_steal_pointer(&parts[3]) : NULL;
+    guint length = vercd_artifact_parts(in_meta ? in_meta : text) + 1;
+    g_auto(GStrv) parts = g_strsplit(in_meta ? in_meta : text, "/", (int)length + 1);
+    bool has_rest = length > 1 && g_strv_length(parts) > length;
+    g_autofree char *rest = has_rest ? g_steal_pointer(&parts[length]) : NULL;
     if (inside != NULL)
         *inside = rest && *rest && !in_meta ? g_steal_pointer(&rest) : NULL;
     return g_strjoinv("/", parts);

@@ -48,7 +48,12 @@ struct Cli {
 /* Calls the daemon, starting it if need be, and shows its progress. Takes arguments, which may be
  * NULL. */
 json_t *cli_call(Cli *cli, const char *method, const char *path, json_t *arguments, GError **error);
-/* The same for a call that prints. Returning false ends the call. */
+/* "/v1/REF" and then rest, for the version that an operand names. */
+char *cli_path(const char *operand, const char *rest, GError **error);
+/* cli_call on the cli_path of the first operand. */
+json_t *cli_call_on_ref(Cli *cli, const char *method, const char *rest, json_t *arguments,
+                        GError **error);
+/* As cli_call, for a call that prints. Returning false ends the call. */
 typedef bool (*CliOutput)(const void *text, size_t size, void *data);
 json_t *cli_call_with_output(Cli *cli, const char *method, const char *path, json_t *arguments,
                              CliOutput output, void *data, GError **error);

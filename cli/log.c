@@ -19,13 +19,14 @@ static bool print_part(const void *text, size_t size, void *data)
 
 static bool run(Cli *cli, GError **error)
 {
-    json_t *request = json_copy(cli->options);
-    json_object_set_new(request, "refs", cli_refs(cli, 1));
+    g_autofree char *path = cli_path(cli->operands[0], "/log", error);
+    if (path == NULL)
+        return false;
     g_autoptr(GString) kept = cli->json ? g_string_new(NULL) : NULL;
     Printer printer = {kept};
     g_autoptr(GError) problem = NULL;
-    g_autoptr(json_t) result =
-        cli_call_with_output(cli, "GET", "/v1/log", request, print_part, &printer, &problem);
+    g_autoptr(json_t) result = cli_call_with_output(cli, "GET", path, json_copy(cli->options),
+                                                    print_part, &printer, &problem);
     if (printer.error != NULL || result == NULL)
         return vercd_propagate(error, printer.error ? &printer.error : &problem);
     if (kept != NULL) {

@@ -52,8 +52,7 @@ static void add_build(Table *table, const json_t *build)
 
 static bool run(Cli *cli, GError **error)
 {
-    g_autoptr(json_t) info =
-        cli_call(cli, "GET", "/v1/version", json_pack("{so}", "refs", cli_refs(cli, 1)), error);
+    g_autoptr(json_t) info = cli_call_on_ref(cli, "GET", "", NULL, error);
     if (info == NULL || cli_print_json(cli, info))
         return info != NULL;
     const json_t *recipe = json_object_get(info, "recipe");

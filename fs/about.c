@@ -2,8 +2,8 @@
 #include "builders/logs.h"
 #include "fs/reply.h"
 #include "fs/transient.h"
+#include "meta/describe.h"
 #include "meta/unpack.h"
-#include "meta/version.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -54,7 +54,10 @@ static mode_t type_of(const Subject *self, Name name)
     case LOG:
         return self->job ? S_IFLNK : S_IFREG;
     case SUMS:
-        return vercd_version_is_built(self->version) ? S_IFREG : 0;
+        return vercd_version_is_built(self->version) &&
+                       vercd_version_check_kept(self->version, NULL)
+                   ? S_IFREG
+                   : 0;
     case LIVE:
         return vercd_json_string(self->status, "live") ? S_IFLNK : 0;
     case CODE:

@@ -7,6 +7,7 @@
 #include "fs/view.h"
 #include "fs/waiters.h"
 #include "fs/walkers.h"
+#include "meta/version.h"
 
 #include <sys/mount.h>
 #include <sys/statfs.h>
@@ -17,15 +18,15 @@
 
 typedef struct {
     VercdFs *fs;
-    char *artifact;
+    char *artifact, *gone;
 } Invalidation;
 
 static void invalidate(void *data)
 {
     g_autofree Invalidation *task = data;
-    g_autofree char *artifact = task->artifact;
+    g_autofree char *artifact = task->artifact, *gone = task->gone;
     if (!task->fs->closing)
-        vercd_names_invalidate(task->fs, vercd_channel_session(task->fs->channel), artifact);
+        vercd_names_invalidate(task->fs, vercd_channel_session(task->fs->channel), artifact, gone);
 }
 
 /* On a thread of its own: the kernel takes the folder's lock, which the LOOKUP that made the
@@ -38,11 +39,14 @@ static void on_change(const json_t *versions, void *data)
     json_t *version = NULL;
     json_array_foreach (versions, index, version) {
         const char *artifact = vercd_json_text(version, "artifact");
-        if (!vercd_json_is(version, "state", "building") &&
-            g_hash_table_add(seen, (char *)artifact))
-            vercd_work_push(
-                self->notifier, invalidate,
-                g_memdup2(&(Invalidation){self, g_strdup(artifact)}, sizeof(Invalidation)));
+        const char *gone =
+            vercd_version_check_kept(version, NULL) ? NULL : vercd_json_text(version, "ref");
+        if (gone != NULL)
+            self->view_generation++;
+        if (g_hash_table_add(seen, (char *)artifact) || gone != NULL)
+            vercd_work_push(self->notifier, invalidate,
+                            g_memdup2(&(Invalidation){self, g_strdup(artifact), g_strdup(gone)},
+                                      sizeof(Invalidation)));
     }
 }
 

@@ -13,10 +13,12 @@
  * artifact or a version, and a position. */
 typedef enum {
     NODE_TOP,      /* position: one of the TOP_* */
-    NODE_ARTIFACT, /* position: 1 under meta/, or else 0 */
-    NODE_LINK,     /* the serial is its target's; position: twice its index, plus 1 under meta/ */
-    NODE_FILE,     /* position: in the version's manifest, so 0 is the version */
-    NODE_CODE,     /* the same for its code */
+    NODE_ARTIFACT, /* position: 1 under meta/, NAMESPACE_POSITION for production/NAMESPACE, or else
+                      0 */
+    NODE_LINK, /* the serial is its target's; position: twice a hash of its name, plus 1 under meta/
+                */
+    NODE_FILE, /* position: in the version's manifest, so 0 is the version */
+    NODE_CODE, /* the same for its code */
     NODE_META_VERSION, /* meta/KIND/NAME/vN */
     NODE_META_FILE,    /* position: which one. Shown as an inode number, but never a node */
     NODE_TRANSIENT,    /* the rest of the number is a key; see fs/transient.h */
@@ -29,6 +31,8 @@ enum {
     TOP_KINDS,
     TOP_META_KINDS = TOP_KINDS + 4
 };
+
+#define NAMESPACE_POSITION 2
 
 static inline fuse_ino_t node_of(NodeKind kind, uint64_t serial, uint32_t position)
 {
@@ -102,8 +106,10 @@ typedef struct {
 extern const NodeOps VERCD_NAME_OPS, VERCD_FILE_OPS, VERCD_META_OPS, VERCD_TRANSIENT_OPS;
 extern const struct fuse_lowlevel_ops VERCD_FUSE_OPS;
 
-/* Makes the kernel forget an artifact's links. Call it from no handler, and with no lock held. */
-void vercd_names_invalidate(VercdFs *fs, struct fuse_session *session, const char *name);
+/* Makes the kernel forget an artifact's links, and gone, which is NULL or a version that is no
+ * longer kept. Call it from no handler, and with no lock held. */
+void vercd_names_invalidate(VercdFs *fs, struct fuse_session *session, const char *name,
+                            const char *gone);
 
 /* Runs handler later, on a thread that may wait. */
 void vercd_fs_defer(const Request *request, Handler handler);

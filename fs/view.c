@@ -30,6 +30,9 @@ VercdView *vercd_view_open(VercdFs *fs, fuse_ino_t node, VercdWait wait, json_t 
         return NULL;
     const char *ref = vercd_json_text(version, "ref");
     bool is_code = kind_of(node) == NODE_CODE;
+    if ((!is_code || vercd_version_is_deleted(version)) &&
+        !vercd_version_check_kept(version, error))
+        return NULL;
     if (!is_code && !vercd_version_is_built(version)) {
         vercd_error_set(error, VERCD_ERROR_NOT_YET, "%s is not built", ref);
         if (unbuilt != NULL)

@@ -1,7 +1,11 @@
 #include "meta/catalog.h"
 
 #include "base/db.h"
+#include "base/io.h"
 #include "meta/ref.h"
+
+/* A key of VERCD_TABLE_STATE. Change it when the rules come to make other records of one log. */
+#define LAYOUT "zlayout 2"
 
 struct VercdCatalog {
     VercdDb *db;
@@ -15,8 +19,18 @@ struct VercdChanges {
 
 VercdCatalog *vercd_catalog_open(const char *folder, GError **error)
 {
-    VercdDb *db = vercd_db_open(folder, error);
-    return db ? g_memdup2(&(VercdCatalog){db}, sizeof(VercdCatalog)) : NULL;
+    g_autoptr(VercdDb) db = vercd_db_open(folder, error);
+    g_autoptr(GBytes) mark = NULL, tip = NULL;
+    if (db == NULL || !vercd_db_get(db, vercd_slice(LAYOUT), &mark, error) ||
+        !vercd_db_get(db, vercd_slice("ztip"), &tip, error))
+        return NULL;
+    if (mark == NULL && tip != NULL) {
+        g_clear_pointer(&db, vercd_db_free);
+        return vercd_remove_tree(folder, error) ? vercd_catalog_open(folder, error) : NULL;
+    }
+    if (mark == NULL && !vercd_db_put(db, vercd_slice(LAYOUT), vercd_slice("{}"), error))
+        return NULL;
+    return g_memdup2(&(VercdCatalog){g_steal_pointer(&db)}, sizeof(VercdCatalog));
 }
 
 void vercd_catalog_free(VercdCatalog *self)
@@ -28,7 +42,7 @@ void vercd_catalog_free(VercdCatalog *self)
 static char *database_key(VercdTable table, const char *key)
 {
     const char *slash = table == VERCD_TABLE_VERSIONS ? strrchr(key, '/') : NULL;
-    uint32_t number = slash ? vercd_version_number(slash + 1) : 0;
+    uint32_t number = slash ? vercd_version_number(key, slash + 1) : 0;
     if (number == 0)
         return g_strdup_printf("%c%s", table, key);
     return g_strdup_printf("%c%.*s/#%010u", table, (int)(slash - key), key, number);
@@ -49,6 +63,13 @@ json_t *vercd_catalog_get(VercdCatalog *self, VercdTable table, const char *key,
     if (value == NULL)
         return vercd_fail_null(error, VERCD_ERROR_NOT_FOUND, "%s does not exist", key);
     return decode((VercdSlice){g_bytes_get_data(value, NULL), g_bytes_get_size(value)}, error);
+}
+
+bool vercd_catalog_has(VercdCatalog *self, VercdTable table, const char *key)
+{
+    g_autoptr(GError) problem = NULL;
+    json_decref(vercd_catalog_get(self, table, key, &problem));
+    return !vercd_error_is(problem, VERCD_ERROR_NOT_FOUND);
 }
 
 typedef struct {

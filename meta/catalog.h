@@ -1,13 +1,20 @@
 /* meta/catalog.h: the log replayed, as JSON records in RocksDB. Reads are thread-safe; changes come
  * from one thread at a time.
  *
- *   artifact  {artifact, serial, last, latest, ready, mtime, owner}
- *   version   {ref, artifact, number, serial, created, mtime, by, recipe, code, inputs, experiment,
- *              state, validation, lifecycle, tree, key, claim, ended, build, log, reused_from,
- *              locations}
+ *   artifact  {artifact, serial, last, latest, ready, live (versions), mtime, owner, tags}
+ *   version   {ref, artifact, number, below (the next lower number), serial, created, mtime, by,
+ *              inputs, experiment, state, validation, lifecycle, tags, locations,
+ *              code, tree (ids),
+ *              key, claim, ended, build, reused_from,
+ *              verdict (of the last validation that ended), reproduced {identical, by, time},
+ *              changed {by, time} (of its lifecycle), releases, held_by (a release downstream),
+ *              and the blobs recipe, log, annotations, report, validation_log, reproduction}
+ *             A release is a built version of production/NAMESPACE/NAME with no recipe. Its "model"
+ *             is also its one input.
  *   tree      {id, manifest, files, bytes}
  *   claim     {key, claim, version, home, by, time}
- *   result    {tree, version}
+ *   result    {tree, version, holders (the versions that keep it)}
+ *   event     {entry, index, time, by, artifact, ref, event, detail}
  *
  * Artifacts and versions get serial numbers in the order of the log, the same on every machine. */
 #pragma once
@@ -18,17 +25,25 @@ typedef struct VercdCatalog VercdCatalog;
 typedef struct VercdChanges VercdChanges;
 
 typedef enum {
-    VERCD_TABLE_ARTIFACTS = 'a',  /* by KIND/NAME */
-    VERCD_TABLE_VERSIONS = 'v',   /* by KIND/NAME/vN */
-    VERCD_TABLE_SERIALS = 's',    /* by serial number: {name} of an artifact or a version */
-    VERCD_TABLE_IDENTITIES = 'i', /* by a recipe's identity: {ref} of the last version with it */
-    VERCD_TABLE_TREES = 't',      /* by tree id */
-    VERCD_TABLE_CLAIMS = 'c',     /* by build key */
-    VERCD_TABLE_RESULTS = 'r',    /* by build key */
-    VERCD_TABLE_REPLICAS = 'p',   /* by URL: {url} */
-    VERCD_TABLE_STATE = 'z',      /* "tip", "serial", "home", "probed" */
+    VERCD_TABLE_ARTIFACTS = 'a',   /* by KIND/NAME */
+    VERCD_TABLE_VERSIONS = 'v',    /* by KIND/NAME/vN */
+    VERCD_TABLE_SERIALS = 's',     /* by serial number: {name, table} */
+    VERCD_TABLE_IDENTITIES = 'i',  /* by a recipe's identity: {ref} of the last version with it */
+    VERCD_TABLE_TREES = 't',       /* by tree id */
+    VERCD_TABLE_CLAIMS = 'c',      /* by build key */
+    VERCD_TABLE_RESULTS = 'r',     /* by build key */
+    VERCD_TABLE_REPLICAS = 'p',    /* by URL: {url} */
+    VERCD_TABLE_NAMESPACES = 'n',  /* by production/NAMESPACE: {artifact, serial, mtime} */
+    VERCD_TABLE_DEPENDANTS = 'd',  /* by INPUT/DEPENDANT: {ref}; by INPUT: {count}. None deleted */
+    VERCD_TABLE_HISTORY = 'h',     /* by ARTIFACT/#ORDER, or /#ORDER for the store's: an event */
+    VERCD_TABLE_ITEMS = 'e',       /* by the key of one run of `each`: {key, tree, version} */
+    VERCD_TABLE_VALIDATIONS = 'l', /* by version, while one runs: {version, run, home, by, time} */
+    VERCD_TABLE_CONDEMNED = 'x',   /* by object id: {} */
+    VERCD_TABLE_DAMAGED = 'y',     /* by object id: {} */
+    VERCD_TABLE_STATE = 'z',       /* "layout", "tip", "serial", "home", "probed" */
 } VercdTable;
 
+/* One that another layout of records wrote is emptied, to be replayed. */
 VercdCatalog *vercd_catalog_open(const char *folder, GError **error);
 void vercd_catalog_free(VercdCatalog *self);
 
@@ -37,6 +52,9 @@ json_t *vercd_catalog_get(VercdCatalog *self, VercdTable table, const char *key,
 /* The records whose keys start with prefix, in order; versions by number within their artifact. */
 json_t *vercd_catalog_list(VercdCatalog *self, VercdTable table, const char *prefix,
                            GError **error);
+
+/* Whether it has such a record. One that cannot be read counts as there. */
+bool vercd_catalog_has(VercdCatalog *self, VercdTable table, const char *key);
 
 VercdChanges *vercd_changes_new(VercdCatalog *catalog);
 void vercd_changes_free(VercdChanges *self);

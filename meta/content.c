@@ -85,8 +85,8 @@ static void note_miss(VercdTree *tree, const VercdEntry *entry, VercdRange range
                            (VercdRange){range.offset - range.offset % window, window});
 }
 
-bool vercd_content_read(VercdTree *tree, const VercdEntry *entry, VercdRange range, void *out,
-                        VercdWait wait, GError **error)
+static bool read_in_place(VercdTree *tree, const VercdEntry *entry, VercdRange range, void *out,
+                          VercdWait wait, GError **error)
 {
     const VercdTreeInfo *info = vercd_tree_info(tree);
     if (!vercd_cache_is_needed(info->cache, entry->type == VERCD_PINNED ? &entry->pin : NULL))
@@ -105,6 +105,21 @@ bool vercd_content_read(VercdTree *tree, const VercdEntry *entry, VercdRange ran
         return false;
     note_miss(tree, entry, range);
     return read_extents(info->cache, entry, range, out, wait, error);
+}
+
+bool vercd_content_read(VercdTree *tree, const VercdEntry *entry, VercdRange range, void *out,
+                        VercdWait wait, GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    if (read_in_place(tree, entry, range, out, wait, &problem))
+        return true;
+    VercdTree *moved = vercd_tree_follow(tree, wait, &problem, error);
+    g_auto(VercdEntry) twin = {0};
+    if (moved == NULL || !vercd_tree_at(moved, entry->position, &twin, wait, error))
+        return false;
+    return twin.size == entry->size && vercd_hash_equal(&twin.id, &entry->id)
+               ? vercd_content_read(moved, &twin, range, out, wait, error)
+               : vercd_fail(error, VERCD_ERROR_DAMAGED, "its new manifest lists other files");
 }
 
 VercdPositions vercd_content_window(VercdTree *tree, const VercdEntry *entry)

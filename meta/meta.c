@@ -32,6 +32,9 @@ struct VercdMeta {
     _Atomic bool probed;
 };
 
+/* Whether this thread is in a VercdPlan, and so holds `following` with the catalog up to date. */
+static _Thread_local bool is_planning;
+
 static void put_tip(VercdChanges *changes, const VercdTip *tip)
 {
     vercd_changes_put(changes, VERCD_TABLE_STATE, "tip",
@@ -59,7 +62,8 @@ static bool apply_entry(VercdMeta *self, const VercdLogEntry *entry, GError **er
     g_autoptr(VercdChanges) changes = vercd_changes_new(self->catalog);
     g_autoptr(GError) problem = NULL;
     if (!vercd_rules_apply(changes, entry->body, &problem)) {
-        if (!vercd_error_is(problem, VERCD_ERROR_CONFLICT))
+        if (!vercd_error_is(problem, VERCD_ERROR_CONFLICT) &&
+            !vercd_error_is(problem, VERCD_ERROR_COLLECTED))
             return vercd_propagate(error, &problem);
         g_message("skipping entry %" PRIu64 " of the log: %s", self->tip.number + 1,
                   problem->message);
@@ -246,7 +250,13 @@ static Attempt try_commit(VercdMeta *self, VercdPlan plan, void *data, GError **
 {
     double asked = vercd_now();
     VERCD_LOCK(&self->following);
-    g_autoptr(json_t) ops = catch_up_since(self, asked, error) ? plan(data, error) : NULL;
+    if (!catch_up_since(self, asked, error))
+        return FAILED;
+    is_planning = true;
+    g_autoptr(json_t) planned = plan(data, error);
+    is_planning = false;
+    g_autoptr(VercdChanges) trial = vercd_changes_new(self->catalog);
+    g_autoptr(json_t) ops = planned ? vercd_rules_vet(trial, planned, error) : NULL;
     if (ops == NULL)
         return FAILED;
     if (json_array_size(ops) == 0)
@@ -254,7 +264,6 @@ static Attempt try_commit(VercdMeta *self, VercdPlan plan, void *data, GError **
     g_autoptr(VercdLogEntry) entry = vercd_meta_prepare_to_write(self, error)
                                          ? vercd_log_entry_new(&self->tip, ops, error)
                                          : NULL;
-    g_autoptr(VercdChanges) trial = vercd_changes_new(self->catalog);
     return entry && vercd_rules_apply(trial, entry->body, error) ? write_entry(self, entry, error)
                                                                  : FAILED;
 }
@@ -309,13 +318,21 @@ static bool join_store(VercdMeta *self, GError **error)
     return vercd_changes_write(changes, error);
 }
 
+static json_t *find_tree_afresh(void *data, const char *id)
+{
+    VercdMeta *self = data;
+    if (!is_planning)
+        vercd_meta_catch_up(self, NULL);
+    return vercd_catalog_get(self->catalog, VERCD_TABLE_TREES, id, NULL);
+}
+
 VercdMeta *vercd_meta_open(VercdCache *cache, const char *folder, GError **error)
 {
     g_autoptr(VercdMeta) self = g_new(VercdMeta, 1);
     *self = (VercdMeta){cache,
                         vercd_cache_store(cache),
                         vercd_catalog_open(folder, error),
-                        vercd_trees_new(cache),
+                        vercd_trees_new(cache, find_tree_afresh, self),
                         .following = PTHREAD_MUTEX_INITIALIZER,
                         .listening = PTHREAD_MUTEX_INITIALIZER,
                         .listeners = g_array_new(FALSE, FALSE, sizeof(Listener)),

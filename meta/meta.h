@@ -33,7 +33,8 @@ bool vercd_meta_prepare_to_write(VercdMeta *self, GError **error);
  * again whenever another writer got in first. An empty array commits nothing. It must not commit
  * or catch up. */
 typedef json_t *(*VercdPlan)(void *data, GError **error);
-/* Commits exactly once, or fails: with VERCD_ERROR_CONFLICT if a rule forbids it. */
+/* Commits exactly once, or fails: with VERCD_ERROR_CONFLICT if a rule forbids it, and with
+ * VERCD_ERROR_COLLECTED if gc has taken what it refers to, which must then be uploaded again. */
 bool vercd_meta_commit_plan(VercdMeta *self, VercdPlan plan, void *data, GError **error);
 /* The same for operations that do not depend on the catalog. Takes ops. */
 bool vercd_meta_commit(VercdMeta *self, json_t *ops, GError **error);

@@ -48,7 +48,11 @@ static bool is_stored(VercdPublisher *self, const VercdPlace *place)
     uint64_t size = 0;
     if (g_hash_table_lookup_extended(self->sizes, key, NULL, &known))
         return vercd_range_end(place->range) <= GPOINTER_TO_SIZE(known);
-    vercd_store_size(vercd_cache_store(vercd_meta_cache(self->meta)), key, &size, NULL);
+    VercdCatalog *catalog = vercd_meta_catalog(self->meta);
+    VercdHex id = vercd_object_hex(&place->object);
+    if (!vercd_catalog_has(catalog, VERCD_TABLE_DAMAGED, id.text) &&
+        !vercd_catalog_has(catalog, VERCD_TABLE_CONDEMNED, id.text))
+        vercd_store_size(vercd_cache_store(vercd_meta_cache(self->meta)), key, &size, NULL);
     g_hash_table_insert(self->sizes, g_steal_pointer(&key), GSIZE_TO_POINTER(size));
     return vercd_range_end(place->range) <= size;
 }
@@ -192,6 +196,30 @@ static bool close_page(VercdPublisher *self, GByteArray *page, VercdPageInfo inf
     return true;
 }
 
+static void add_use(json_t *uses, const VercdExtent *extent)
+{
+    json_object_set_new(uses, vercd_object_hex(&extent->object).text, json_true());
+}
+
+/* The ids of all the objects that a manifest lies in or points to. */
+static json_t *list_uses(const GPtrArray *nodes, const GArray *pages)
+{
+    g_autoptr(json_t) uses = json_object();
+    for (guint i = 0; i < pages->len; i++)
+        add_use(uses, &g_array_index(pages, VercdPageInfo, i).blob.extent);
+    const VercdExtent *last = NULL;
+    for (guint i = 0; i < nodes->len; i++) {
+        const GArray *extents = ((const VercdNode *)nodes->pdata[i])->extents;
+        for (guint j = 0; extents != NULL && j < extents->len; j++) {
+            const VercdExtent *extent = &g_array_index(extents, VercdExtent, j);
+            if (last == NULL || !vercd_object_equal(&last->object, &extent->object))
+                add_use(uses, extent);
+            last = extent;
+        }
+    }
+    return vercd_json_keys(uses);
+}
+
 static json_t *write_manifest(VercdPublisher *self, VercdNode *top, GError **error)
 {
     g_autoptr(GArray) parents = g_array_new(FALSE, FALSE, sizeof(guint32));
@@ -229,9 +257,9 @@ static json_t *write_manifest(VercdPublisher *self, VercdNode *top, GError **err
     VercdHex id = vercd_hash_hex(top->id);
     g_autoptr(json_t) earlier =
         vercd_catalog_get(vercd_meta_catalog(self->meta), VERCD_TABLE_TREES, id.text, NULL);
-    return json_pack("{ss ss so sI sI ss*}", "op", "tree", "id", id.text, "manifest",
-                     vercd_blob_to_json(&blob), "files", files, "bytes", bytes, "replaces",
-                     vercd_json_string(json_object_get(earlier, "manifest"), "sha256"));
+    return json_pack("{ss so ss so sI sI ss*}", "op", "tree", "uses", list_uses(nodes, pages), "id",
+                     id.text, "manifest", vercd_blob_to_json(&blob), "files", files, "bytes", bytes,
+                     "replaces", vercd_json_string(json_object_get(earlier, "manifest"), "sha256"));
 }
 
 json_t *vercd_publisher_finish(VercdPublisher *self, GError **error)

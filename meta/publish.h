@@ -19,6 +19,9 @@ bool vercd_publisher_add(VercdPublisher *self, VercdNode *top, const json_t *kin
 /* Makes the packs and the manifests durable. Returns the operations that record the trees. */
 json_t *vercd_publisher_finish(VercdPublisher *self, GError **error);
 
+/* How often to upload again after VERCD_ERROR_COLLECTED. */
+#define VERCD_UPLOAD_ATTEMPTS 5
+
 /* Writes records into one new object. Returns an array of references to them. */
 json_t *vercd_publish_records(VercdMeta *meta, GBytes *const *records, size_t count,
                               GError **error);

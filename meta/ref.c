@@ -1,6 +1,9 @@
 #include "meta/ref.h"
 
+#include <inttypes.h>
 #include <string.h>
+
+#define MINORS (VERCD_RELEASE_PART_LIMIT + 1)
 
 const char *const VERCD_KINDS[VERCD_KIND_COUNT + 1] = {"sources", "datasets", "models", "metrics",
                                                        NULL};
@@ -24,13 +27,55 @@ bool vercd_name_check(const char *name, GError **error)
     return true;
 }
 
-uint32_t vercd_version_number(const char *name)
+bool vercd_tag_check(const char *tag, GError **error)
 {
-    guint64 number = 0;
-    if (name[0] != 'v' || name[1] == '0' ||
-        !g_ascii_string_to_unsigned(name + 1, 10, 1, INT32_MAX, &number, NULL))
-        return 0;
-    return (uint32_t)number;
+    const char *digits = tag + (tag[0] == 'v');
+    bool is_number = *digits != '\0' &&
+                     digits[strspn(digits, tag[0] == 'v' ? "0123456789" : "0123456789.")] == '\0';
+    if (is_number || strcmp(tag, "latest") == 0 || strcmp(tag, "ready") == 0)
+        return vercd_fail(error, VERCD_ERROR_INVALID,
+                          "'%s' cannot be a tag, since vercd names versions that way; choose "
+                          "another, such as 'baseline'",
+                          tag);
+    return vercd_name_check(tag, error);
+}
+
+bool vercd_is_release(const char *name)
+{
+    return g_str_has_prefix(name, VERCD_PRODUCTION "/");
+}
+
+unsigned vercd_artifact_parts(const char *path)
+{
+    g_autofree char *first = g_strndup(path, strcspn(path, "/"));
+    return strcmp(first, VERCD_PRODUCTION) == 0 ? 3 : g_strv_contains(VERCD_KINDS, first) ? 2 : 0;
+}
+
+/* Digits with no needless zero before them. */
+static bool read_number(const char *text, guint64 least, guint64 most, guint64 *number)
+{
+    return text != NULL && (text[0] != '0' || text[1] == '\0') &&
+           g_ascii_string_to_unsigned(text, 10, least, most, number, NULL);
+}
+
+uint32_t vercd_version_number(const char *artifact, const char *name)
+{
+    guint64 number = 0, minor = 0;
+    if (!vercd_is_release(artifact))
+        return name[0] == 'v' && read_number(name + 1, 1, INT32_MAX, &number) ? number : 0;
+    g_auto(GStrv) parts = g_strsplit(name, ".", 2);
+    return read_number(parts[0], 0, VERCD_RELEASE_PART_LIMIT, &number) &&
+                   read_number(parts[1], 0, VERCD_RELEASE_PART_LIMIT, &minor)
+               ? number * MINORS + minor + 1
+               : 0;
+}
+
+char *vercd_ref_format(const char *artifact, int64_t number)
+{
+    return vercd_is_release(artifact) && number > 0
+               ? g_strdup_printf("%s/%" PRId64 ".%" PRId64, artifact, (number - 1) / MINORS,
+                                 (number - 1) % MINORS)
+               : g_strdup_printf("%s/v%" PRId64, artifact, number);
 }
 
 VercdRef *vercd_ref_parse(const char *text, GError **error)
@@ -40,9 +85,14 @@ VercdRef *vercd_ref_parse(const char *text, GError **error)
                                     : g_strdup(text);
     if (g_str_has_suffix(composed, "/"))
         composed[strlen(composed) - 1] = '\0';
-    g_auto(GStrv) parts = g_strsplit(composed, "/", 4);
-    guint count = g_strv_length(parts);
-    if (count < 2 || count > 3 || !g_strv_contains(VERCD_KINDS, parts[0]))
+    g_auto(GStrv) parts = g_strsplit(composed, "/", 5);
+    guint count = g_strv_length(parts), length = vercd_artifact_parts(composed);
+    if (length == 3 && (count < 3 || count > 4))
+        return vercd_fail_null(error, VERCD_ERROR_INVALID,
+                               "'%s' does not name a release; write production/NAMESPACE/NAME, "
+                               "perhaps with /MAJOR.MINOR",
+                               text);
+    if (length == 0 || count < length || count > length + 1)
         return vercd_fail_null(error, VERCD_ERROR_INVALID,
                                "'%s' does not name an artifact; write KIND/NAME or KIND/NAME/vN, "
                                "where KIND is sources, datasets, models or metrics",
@@ -51,9 +101,9 @@ VercdRef *vercd_ref_parse(const char *text, GError **error)
         if (!vercd_name_check(parts[i], error))
             return NULL;
     VercdRef *self = g_new(VercdRef, 1);
-    self->artifact = g_strjoin("/", parts[0], parts[1], NULL);
-    self->selector = g_strdup(parts[2]);
-    self->number = parts[2] ? vercd_version_number(parts[2]) : 0;
+    self->selector = g_steal_pointer(&parts[length]);
+    self->artifact = g_strjoinv("/", parts);
+    self->number = self->selector ? vercd_version_number(self->artifact, self->selector) : 0;
     return self;
 }
 

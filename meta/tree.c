@@ -4,6 +4,7 @@
 #include "meta/habits.h"
 #include "meta/places.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #define TREE_MEMORY (16 * VERCD_MIB)
@@ -13,19 +14,22 @@
 struct VercdTrees {
     VercdCache *cache;
     VercdLru *trees, *pages;
+    VercdTreeFinder find;
+    void *data;
 };
 
 struct VercdTree {
     VercdTreeInfo info;
-    VercdLru *page_memory;
+    VercdTrees *trees;
     GBytes *root;
+    VercdTree *_Atomic successor; /* set once */
 };
 
-VercdTrees *vercd_trees_new(VercdCache *cache)
+VercdTrees *vercd_trees_new(VercdCache *cache, VercdTreeFinder find, void *data)
 {
     VercdTrees *self = g_new(VercdTrees, 1);
     *self = (VercdTrees){cache, vercd_lru_new(TREE_MEMORY, (GDestroyNotify)vercd_tree_unref),
-                         vercd_lru_new(PAGE_MEMORY, (GDestroyNotify)vercd_page_unref)};
+                         vercd_lru_new(PAGE_MEMORY, (GDestroyNotify)vercd_page_unref), find, data};
     return self;
 }
 
@@ -34,6 +38,38 @@ void vercd_trees_free(VercdTrees *self)
     vercd_lru_free(self->trees);
     vercd_lru_free(self->pages);
     g_free(self);
+}
+
+/* As vercd_tree_follow, but with a reference of its own. */
+static VercdTree *open_moved(VercdTrees *trees, const VercdTreeInfo *info, VercdWait wait,
+                             GError **problem, GError **error)
+{
+    bool is_damage = vercd_error_is(*problem, VERCD_ERROR_DAMAGED);
+    if (is_damage && wait == VERCD_LOCAL_ONLY)
+        return vercd_fail_null(error, VERCD_ERROR_WOULD_FETCH, "it may have moved");
+    g_autoptr(json_t) record =
+        is_damage ? trees->find(trees->data, vercd_hash_hex(info->id).text) : NULL;
+    if (record != NULL && !vercd_json_is(json_object_get(record, "manifest"), "sha256",
+                                         vercd_hash_hex(info->root.hash).text))
+        return vercd_tree_open(trees, record, wait, error);
+    vercd_propagate(error, problem);
+    return NULL;
+}
+
+VercdTree *vercd_tree_follow(VercdTree *self, VercdWait wait, GError **problem, GError **error)
+{
+    if (self->successor == NULL || !vercd_error_is(*problem, VERCD_ERROR_DAMAGED)) {
+        VercdTree *moved = open_moved(self->trees, &self->info, wait, problem, error), *none = NULL;
+        if (moved == NULL)
+            return NULL;
+        /* A forged log could give an earlier manifest again, and so close a circle. */
+        if (moved->successor != NULL ||
+            !atomic_compare_exchange_strong(&self->successor, &none, moved))
+            vercd_tree_unref(moved);
+    }
+    if (self->successor == NULL)
+        vercd_propagate(error, problem);
+    return self->successor;
 }
 
 VercdTree *vercd_tree_open(VercdTrees *trees, const json_t *record, VercdWait wait, GError **error)
@@ -47,15 +83,18 @@ VercdTree *vercd_tree_open(VercdTrees *trees, const json_t *record, VercdWait wa
         return g_steal_pointer(&self);
 
     vercd_unhex(vercd_json_string(record, "id"), &info.id, sizeof info.id);
-    g_autoptr(GBytes) root = vercd_blob_read(trees->cache, &info.root, wait, error);
-    info.pages = root ? vercd_root_decode(root, error) : NULL;
+    g_autoptr(GError) problem = NULL;
+    g_autoptr(GBytes) root = vercd_blob_read(trees->cache, &info.root, wait, &problem);
+    if (root == NULL)
+        return open_moved(trees, &info, wait, &problem, error);
+    info.pages = vercd_root_decode(root, error);
     if (info.pages == NULL)
         return NULL;
     const VercdPageInfo *last = &g_array_index(info.pages, VercdPageInfo, info.pages->len - 1);
     info.entries = last->first + last->count;
     info.habits = vercd_habits_new();
     self = g_atomic_rc_box_new(VercdTree);
-    *self = (VercdTree){info, trees->pages, g_steal_pointer(&root)};
+    *self = (VercdTree){info, trees, g_steal_pointer(&root)};
     vercd_lru_put(trees->trees, &info.root.hash, self, 1024 + 3 * info.root.extent.length);
     return g_steal_pointer(&self);
 }
@@ -66,6 +105,8 @@ static void clear_tree(void *data)
     vercd_habits_free(self->info.habits);
     g_array_unref(self->info.pages);
     g_bytes_unref(self->root);
+    if (self->successor != NULL)
+        vercd_tree_unref(self->successor);
 }
 
 void vercd_tree_unref(VercdTree *self)
@@ -107,7 +148,7 @@ static VercdPage *load_page(VercdTree *self, guint index, VercdWait wait, GError
     VercdHash key = self->info.root.hash;
     for (size_t i = 0; i < sizeof index; i++)
         key.bytes[i] ^= (uint8_t)(index >> (8 * i));
-    VercdPage *page = vercd_lru_get(self->page_memory, &key);
+    VercdPage *page = vercd_lru_get(self->trees->pages, &key);
     if (page != NULL)
         return page;
     g_autoptr(GBytes) data = fetch_page(self, index, wait, error);
@@ -116,7 +157,7 @@ static VercdPage *load_page(VercdTree *self, guint index, VercdWait wait, GError
                                     index + 1 < self->info.pages->len ? &info[1].key : NULL, error)
                 : NULL;
     if (page != NULL)
-        vercd_lru_put(self->page_memory, &key, page,
+        vercd_lru_put(self->trees->pages, &key, page,
                       256 + g_bytes_get_size(data) + sizeof(uint32_t) * info->count);
     return page;
 }
@@ -136,6 +177,17 @@ static guint find_page(const VercdTree *self, const VercdEntryKey *key, uint32_t
     return low;
 }
 
+static VercdPage *open_page(VercdTree *self, const VercdEntryKey *key, uint32_t position,
+                            VercdWait wait, GError **error)
+{
+    while (self->successor != NULL)
+        self = self->successor;
+    g_autoptr(GError) problem = NULL;
+    VercdPage *page = load_page(self, find_page(self, key, position), wait, &problem);
+    VercdTree *moved = page ? NULL : vercd_tree_follow(self, wait, &problem, error);
+    return moved ? open_page(moved, key, position, wait, error) : page;
+}
+
 bool vercd_tree_at(VercdTree *self, uint32_t position, VercdEntry *entry, VercdWait wait,
                    GError **error)
 {
@@ -145,9 +197,11 @@ bool vercd_tree_at(VercdTree *self, uint32_t position, VercdEntry *entry, VercdW
         vercd_page_entry(entry->page, position, entry);
         return true;
     }
-    g_autoptr(VercdPage) page = load_page(self, find_page(self, NULL, position), wait, error);
+    g_autoptr(VercdPage) page = open_page(self, NULL, position, wait, error);
     if (page == NULL)
         return false;
+    if (!vercd_page_holds(page, position))
+        return vercd_fail(error, VERCD_ERROR_DAMAGED, "a manifest has no entry %u", position);
     vercd_page_entry(page, position, entry);
     return true;
 }
@@ -155,7 +209,7 @@ bool vercd_tree_at(VercdTree *self, uint32_t position, VercdEntry *entry, VercdW
 static VercdPage *seek(VercdTree *self, VercdEntryKey key, uint32_t *position, VercdWait wait,
                        GError **error)
 {
-    VercdPage *page = load_page(self, find_page(self, &key, 0), wait, error);
+    VercdPage *page = open_page(self, &key, 0, wait, error);
     if (page != NULL)
         *position = vercd_page_seek(page, key);
     return page;

@@ -7,7 +7,10 @@ typedef struct VercdTrees VercdTrees;
 typedef struct VercdTree VercdTree;
 typedef struct VercdHabits VercdHabits;
 
-VercdTrees *vercd_trees_new(VercdCache *cache);
+/* Gives the record that the log now has for a tree, or NULL. */
+typedef json_t *(*VercdTreeFinder)(void *data, const char *id);
+
+VercdTrees *vercd_trees_new(VercdCache *cache, VercdTreeFinder find, void *data);
 void vercd_trees_free(VercdTrees *self);
 
 /* record is the catalog's: {"id", "manifest", "files", "bytes"}. */
@@ -26,6 +29,11 @@ typedef struct {
 } VercdTreeInfo;
 
 const VercdTreeInfo *vercd_tree_info(const VercdTree *self);
+
+/* For a read that ended in *problem. gc may have moved the tree's bytes; then this gives the tree
+ * under its new manifest, borrowed, with the same positions. Otherwise it moves *problem to error.
+ * The functions below, and those of meta/content.h, follow a move by themselves. */
+VercdTree *vercd_tree_follow(VercdTree *self, VercdWait wait, GError **problem, GError **error);
 
 /* Each of these overwrites entry, and is quick if entry was a neighbour. */
 bool vercd_tree_at(VercdTree *self, uint32_t position, VercdEntry *entry, VercdWait wait,
