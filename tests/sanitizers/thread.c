@@ -24,10 +24,11 @@ const char *__tsan_default_options(void)
     return COMMON_OPTIONS ":atexit_sleep_ms=0:second_deadlock_stack=1";
 }
 
-/* RocksDB orders its own threads with atomics, and is not built with TSan either. */
+/* RocksDB orders its own threads with atomics, and is not built with TSan either. It is the only
+ * user of libstdc++. */
 const char *__tsan_default_suppressions(void)
 {
-    return "called_from_lib:librocksdb.so\n";
+    return "called_from_lib:librocksdb.so\ncalled_from_lib:libstdc++.so\n";
 }
 
 static _Thread_local GDestroyNotify pending_clear;
