@@ -13,6 +13,9 @@ typedef struct {
      * - code, outputs, pass_env: sorted arrays of distinct strings; only code may be empty
      * - params, env: objects of strings, as they were written
      * - inputs: an object, from alias to KIND/NAME[/SELECTOR]
+     * - each: the alias of one input
+     * - checks: an array of objects of strings: key, in, min, max, max_drop, max_rise, max_change
+     *   and baseline
      * - lazy (false), timeout (seconds, a real), retries (an integer)
      * - resources: an object of cpus (a real), memory (bytes) and gpus
      * code and config are clean paths from the top of the repository, where "" is all of it. */
@@ -46,3 +49,8 @@ void vercd_spec_blame(const VercdSpec *self, const VercdSpecItem *item, const ch
 /* prefix, then name in upper case with '-' and '.' as '_': VERCD_PARAM_ and lr give VERCD_PARAM_LR.
  */
 char *vercd_spec_variable(const char *prefix, const char *name);
+
+/* Reads a check's bound, such as "0.9" or "5%". */
+bool vercd_spec_parse_bound(const char *text, double *amount, bool *is_percent);
+/* Whether a check bounds a change, and so needs a baseline. */
+bool vercd_spec_check_has_change(const json_t *check);

@@ -430,6 +430,23 @@ static bool read_resources(const Field *field, GError **error)
     return json_object_size(resources) == 0 || put(field, g_steal_pointer(&resources));
 }
 
+static bool read_checks(const Field *field, GError **error)
+{
+    return vercd_spec_read_checks(field->spec, field->item, field->value, error);
+}
+
+static bool check_each(const Field *recipe, GError **error)
+{
+    const char *alias = vercd_json_string(recipe->into, "each");
+    Field each = *recipe;
+    each.line = vercd_spec_line(recipe->item, "each", NULL);
+    return alias == NULL || json_object_get(json_object_get(recipe->into, "inputs"), alias) ||
+           fail(&each, error,
+                "each: '%s' is not one of its inputs; write an input's alias, as in 'each: logs' "
+                "with 'inputs: {logs: sources/logs}'",
+                alias);
+}
+
 static bool read_recipe(const Field *field, GError **error)
 {
     static const Key KEYS[] = {
@@ -448,8 +465,8 @@ static bool read_recipe(const Field *field, GError **error)
         {"timeout", read_timeout, true},
         {"retries", read_retries, true},
         {"resources", read_resources},
-        {"each"},
-        {"checks"},
+        {"each", read_text, true},
+        {"checks", read_checks},
         {"executor"},
         {"image"},
         {NULL},
@@ -467,7 +484,7 @@ static bool read_recipe(const Field *field, GError **error)
         if (json_object_get(json_object_get(field->into, "env"), name) != NULL)
             return fail(&member, error, "%s is in both env and pass_env; remove one", name);
     }
-    return true;
+    return check_each(field, error);
 }
 
 static bool is_url(const char *text)

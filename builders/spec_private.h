@@ -7,6 +7,10 @@
 bool vercd_spec_read_item(const VercdSpec *spec, VercdSpecItem *item, const VercdYaml *definition,
                           const char *folder, GError **error);
 
+/* Sets the item's "checks". */
+bool vercd_spec_read_checks(const VercdSpec *spec, VercdSpecItem *item, const VercdYaml *value,
+                            GError **error);
+
 /* Puts each item after its bound inputs, and otherwise keeps their order. Refuses a cycle. */
 bool vercd_spec_order(VercdSpec *self, GError **error);
 
