@@ -1,5 +1,7 @@
 #include "builders/code.h"
 
+#include "meta/difference.h"
+
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -108,30 +110,18 @@ bool vercd_code_write(const VercdNode *top, const char *folder, GError **error)
     return true;
 }
 
-/* Lists what `from` has that `other` lacks or, with changed_too, has otherwise. */
-static void list_differences(const VercdNode *from, const VercdNode *other, const char *prefix,
-                             bool changed_too, GPtrArray *paths)
+static bool add_path(const char *path, const VercdItem *before, const VercdItem *after, void *paths,
+                     GError **error)
 {
-    g_autoptr(GPtrArray) children = vercd_node_children(from);
-    for (guint i = 0; i < children->len; i++) {
-        const VercdNode *child = children->pdata[i],
-                        *twin = g_hash_table_lookup(other->children, child->name);
-        if (twin != NULL && twin->type == child->type && vercd_hash_equal(&twin->id, &child->id))
-            continue;
-        g_autofree char *path =
-            g_strconcat(prefix, child->name, child->type == VERCD_FOLDER ? "/" : "", NULL);
-        if (twin != NULL && twin->type == VERCD_FOLDER && child->type == VERCD_FOLDER)
-            list_differences(child, twin, path, changed_too, paths);
-        else if (twin == NULL || changed_too)
-            g_ptr_array_add(paths, g_steal_pointer(&path));
-    }
+    g_ptr_array_add(paths, g_strdup(path));
+    return true;
 }
 
 GPtrArray *vercd_code_compare(const VercdNode *before, const VercdNode *after)
 {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-    list_differences(after, before, "", true, paths);
-    list_differences(before, after, "", false, paths);
+    vercd_difference_walk((VercdSide){.node = before}, (VercdSide){.node = after}, add_path, paths,
+                          NULL, NULL);
     return paths;
 }
 
