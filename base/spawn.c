@@ -127,6 +127,15 @@ GBytes *vercd_spawn_output(const char *const *argv, const char *const *env, cons
     return g_string_free_to_bytes(g_steal_pointer(&output));
 }
 
+char *vercd_own_program(void)
+{
+    static const char GONE[] = " (deleted)";
+    char *path = g_file_read_link("/proc/self/exe", NULL);
+    if (g_str_has_suffix(path, GONE))
+        path[strlen(path) - strlen(GONE)] = '\0';
+    return path;
+}
+
 int vercd_memory_file(const void *data, size_t size, GError **error)
 {
     vercd_autofd int fd = memfd_create("vercd", MFD_CLOEXEC);

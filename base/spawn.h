@@ -28,5 +28,8 @@ int vercd_spawn_status(int wait_status);
 GBytes *vercd_spawn_output(const char *const *argv, const char *const *env, const char *folder,
                            double timeout, GError **error);
 
+/* The path of this program, or of the one that has replaced it there. */
+char *vercd_own_program(void);
+
 /* An unnamed file in memory that holds data, positioned at its start; -1 on failure. */
 int vercd_memory_file(const void *data, size_t size, GError **error);

@@ -1,5 +1,6 @@
 #include "builders/bench.h"
 
+#include "base/spawn.h"
 #include "base/text.h"
 #include "builders/sandbox.h"
 #include "builders/spec.h"
@@ -74,6 +75,23 @@ bool vercd_bench_load_code(VercdBench *self, GError **error)
     return true;
 }
 
+/* Gives the folder in which the version can be read. place is for a copy, below the bench's own. */
+static char *present(VercdBench *self, const char *ref, const char *place, VercdProgress *progress,
+                     GError **error)
+{
+    const VercdPresenter *presenter = &self->workshop->presenter;
+    g_autofree char *spare = g_build_filename(self->folder, place, NULL);
+    g_autoptr(json_t) version = vercd_version_get(self->workshop->meta, ref, error);
+    if (version == NULL || !vercd_remove_tree(spare, error) ||
+        !vercd_make_folder(spare, 0755, error))
+        return NULL;
+    void *lease = NULL;
+    char *path = presenter->open(presenter->data, version, spare, progress, &lease, error);
+    if (path != NULL)
+        g_ptr_array_add(self->leases, lease);
+    return path;
+}
+
 /* Aliases become names of folders, and a recipe from the store may hold anything. */
 static bool open_input(VercdBench *self, const char *alias, const char *ref,
                        VercdProgress *progress, GError **error)
@@ -81,21 +99,21 @@ static bool open_input(VercdBench *self, const char *alias, const char *ref,
     if (!vercd_file_name_is_safe(alias))
         return vercd_fail(error, VERCD_ERROR_DAMAGED, "its recipe has the unusable alias '%s'",
                           alias);
-    const VercdPresenter *presenter = &self->workshop->presenter;
-    g_autofree char *spare = g_build_filename(self->folder, "inputs", alias, NULL);
-    g_autoptr(json_t) version = vercd_version_get(self->workshop->meta, ref, error);
-    if (version == NULL || !vercd_remove_tree(spare, error) ||
-        !vercd_make_folder(spare, 0755, error))
-        return false;
-    void *lease = NULL;
-    g_autofree char *path =
-        presenter->open(presenter->data, version, spare, progress, &lease, error);
+    g_autofree char *place = g_build_filename("inputs", alias, NULL);
+    g_autofree char *path = present(self, ref, place, progress, error);
     if (path == NULL)
         return false;
-    g_ptr_array_add(self->leases, lease);
     json_object_set_new(self->inputs, alias,
                         json_pack("{ss so}", "ref", ref, "path", vercd_json_message(path)));
     return true;
+}
+
+bool vercd_bench_open_built(VercdBench *self, const char *ref, VercdProgress *progress,
+                            GError **error)
+{
+    g_free(self->built);
+    self->built = present(self, ref, "built", progress, error);
+    return self->built != NULL;
 }
 
 bool vercd_bench_open_inputs(VercdBench *self, VercdProgress *progress, GError **error)
@@ -116,6 +134,7 @@ bool vercd_bench_close_inputs(VercdBench *self, GError **error)
         whole &= presenter->close(presenter->data, g_ptr_array_steal_index(self->leases, 0),
                                   whole ? error : NULL);
     json_object_clear(self->inputs);
+    g_clear_pointer(&self->built, g_free);
     return whole;
 }
 
@@ -136,6 +155,7 @@ static json_t *compose_environment(const VercdBench *self, const char *top)
     json_object_update(env, json_object_get(self->recipe, "env"));
     json_object_update(env, json_object_get(self->terms, "secrets"));
     json_object_update(env, json_object_get(self->terms, "grants"));
+    json_object_set_new(env, "PATH", json_sprintf("%s:%s/bin", vercd_json_text(env, "PATH"), top));
     set_path(env, "VERCD_OUT", top, "out", NULL);
     if (self->state != NULL)
         set_path(env, "VERCD_STATE", top, "state", NULL);
@@ -182,14 +202,17 @@ static bool make_link(const char *target, const char *top, const char *folder, c
 {
     g_autofree char *path = g_build_filename(top, folder, name, NULL);
     g_autofree char *parent = g_path_get_dirname(path);
-    return vercd_make_folder(parent, 0777, error) &&
+    return vercd_make_folder(parent, 0777, error) && vercd_remove_tree(path, error) &&
            (symlink(target, path) == 0 || vercd_fail_errno(error, "cannot create %s", path));
 }
 
 /* With no sandbox, links give the bench the same shape. */
-static GPtrArray *arrange_in_the_open(VercdBench *self, json_t *aliases, GError **error)
+static GPtrArray *arrange_in_the_open(VercdBench *self, const char *vercd, json_t *aliases,
+                                      GError **error)
 {
-    if (self->state != NULL && !make_link(self->state, self->top, "state", NULL, error))
+    if (!make_link(vercd, self->top, "bin", "vercd", error) ||
+        (self->built != NULL && !make_link(self->built, self->top, "out", NULL, error)) ||
+        (self->state != NULL && !make_link(self->state, self->top, "state", NULL, error)))
         return NULL;
     const char *alias = NULL;
     json_t *input = NULL;
@@ -211,14 +234,17 @@ json_t *vercd_bench_launcher(VercdBench *self, const char *const *program, GErro
     json_t *aliases = json_object();
     json_decref(self->paths);
     self->paths = json_pack("{so so}", "top", vercd_json_message(top), "aliases", aliases);
+    g_autofree char *vercd = vercd_own_program();
     VercdSandbox sandbox = {self->workshop->hidden,
                             self->top,
                             self->state,
                             vercd_json_string(self->terms, "checkout"),
                             json_object_get(self->terms, "tools"),
-                            self->inputs};
+                            self->inputs,
+                            vercd,
+                            self->built};
     g_autoptr(GPtrArray) words = self->workshop->no_sandbox
-                                     ? arrange_in_the_open(self, aliases, error)
+                                     ? arrange_in_the_open(self, vercd, aliases, error)
                                      : vercd_sandbox_arguments(&sandbox, aliases, error);
     if (words == NULL)
         return NULL;

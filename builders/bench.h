@@ -12,6 +12,7 @@ typedef struct {
     char *top;        /* holds code/ and out/ */
     char *code, *out; /* the caller fills code */
     char *state;      /* the caller may set it, before the inputs are opened */
+    char *built;      /* see vercd_bench_open_built */
     json_t *inputs;   /* by alias: {"ref", "path"} */
     json_t *paths;    /* as the last command saw them: {"top": PATH, "aliases": {PATH: ALIAS}} */
     GPtrArray *leases;
@@ -28,6 +29,9 @@ bool vercd_bench_clear(VercdBench *self, GError **error);
 /* Clears the bench, and fills code with the recipe's recorded code, checked by SHA-256. */
 bool vercd_bench_load_code(VercdBench *self, GError **error);
 bool vercd_bench_open_inputs(VercdBench *self, VercdProgress *progress, GError **error);
+/* Makes a built version VERCD_OUT, read-only, until the inputs are closed. */
+bool vercd_bench_open_built(VercdBench *self, const char *ref, VercdProgress *progress,
+                            GError **error);
 /* Fails if a read of an input failed while it was open. */
 bool vercd_bench_close_inputs(VercdBench *self, GError **error);
 

@@ -12,7 +12,7 @@
 #include <inttypes.h>
 #include <sys/statvfs.h>
 
-/* With less than this free, a command that failed is taken to have run out of disk. */
+/* With less than this free, a command is taken to have run out of disk, whatever its status. */
 #define FULL_DISK VERCD_MIB
 
 typedef struct {
@@ -135,14 +135,14 @@ static void add_ending(json_t *report, const VercdEnding *ending)
 /* VERCD_ERROR_INVALID if the recipe is at fault. */
 static bool judge_ending(Run *run, const VercdEnding *ending, GError **error)
 {
-    if (ending->status == 0 && !ending->timed_out)
-        return true;
     struct statvfs disk;
     if (statvfs(run->bench->folder, &disk) == 0 &&
         (uint64_t)disk.f_bavail * disk.f_frsize < FULL_DISK)
         return vercd_fail(error, VERCD_ERROR_NO_SPACE,
                           "the disk that holds %s filled up; free some space, and build it again",
                           run->build->workshop->folder);
+    if (ending->status == 0 && !ending->timed_out)
+        return true;
     if (ending->timed_out)
         return vercd_fail(
             error, VERCD_ERROR_INVALID, "its command ran past its timeout of %s",

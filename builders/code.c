@@ -1,7 +1,5 @@
 #include "builders/code.h"
 
-#include "meta/difference.h"
-
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -108,21 +106,6 @@ bool vercd_code_write(const VercdNode *top, const char *folder, GError **error)
             return false;
     }
     return true;
-}
-
-static bool add_path(const char *path, const VercdItem *before, const VercdItem *after, void *paths,
-                     GError **error)
-{
-    g_ptr_array_add(paths, g_strdup(path));
-    return true;
-}
-
-GPtrArray *vercd_code_compare(const VercdNode *before, const VercdNode *after)
-{
-    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-    vercd_difference_walk((VercdSide){.node = before}, (VercdSide){.node = after}, add_path, paths,
-                          NULL, NULL);
-    return paths;
 }
 
 char *vercd_code_name_some(const GPtrArray *paths)

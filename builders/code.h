@@ -12,7 +12,5 @@ bool vercd_code_add(VercdNode *top, VercdGit *git, const char *path, const char 
 GPtrArray *vercd_code_changes(VercdGit *git, const char *path, const char *except, GError **error);
 /* Writes a tree made by vercd_code_add into folder, which exists and is empty. */
 bool vercd_code_write(const VercdNode *top, const char *folder, GError **error);
-/* The paths of the files that differ between two sealed trees. */
-GPtrArray *vercd_code_compare(const VercdNode *before, const VercdNode *after);
 /* "a, b, c and 4 more". */
 char *vercd_code_name_some(const GPtrArray *paths);

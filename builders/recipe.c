@@ -1,10 +1,8 @@
 #include "builders/recipe.h"
 
 #include "builders/code.h"
+#include "meta/difference.h"
 #include "meta/version.h"
-
-/* Trees with more files are not loaded just to name what changed. */
-#define COMPARE_LIMIT 20000
 
 /* Where and when a recipe came from, which makes no difference to it. */
 static const char *const PROVENANCE[] = {"ref", "git", "source", "fresh", NULL};
@@ -64,18 +62,24 @@ static void compare_members(json_t *phrases, const char *noun, json_t *before, j
             say(phrases, "%s %s removed", noun, name);
 }
 
+static bool note_path(const char *path, const VercdItem *before, const VercdItem *after,
+                      void *paths, GError **error)
+{
+    g_ptr_array_add(paths, g_strdup(path));
+    return true;
+}
+
 static void compare_trees(VercdMeta *meta, json_t *phrases, const char *noun, const char *id,
                           const VercdNode *after, const char *config)
 {
     g_autoptr(VercdTree) tree = id ? vercd_meta_open_tree(meta, id, VERCD_FETCH, NULL) : NULL;
-    g_autoptr(VercdNode) before = tree && vercd_tree_info(tree)->entries <= COMPARE_LIMIT
-                                      ? vercd_node_load(tree, NULL)
-                                      : NULL;
-    if (before == NULL) {
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    if (tree == NULL ||
+        !vercd_difference_walk((VercdSide){.tree = tree}, (VercdSide){.node = after}, note_path,
+                               paths, NULL, NULL)) {
         say(phrases, "%s changed", noun);
         return;
     }
-    g_autoptr(GPtrArray) paths = vercd_code_compare(before, after);
     guint index = 0;
     if (config != NULL && g_ptr_array_find_with_equal_func(paths, config, g_str_equal, &index)) {
         say(phrases, "config changed: %s", config);

@@ -144,6 +144,9 @@ static void add_mount_links(GPtrArray *argv, const VercdSandbox *sandbox, const 
 static void add_own_folders(GPtrArray *argv, const VercdSandbox *sandbox)
 {
     add(argv, "--bind", sandbox->top, VERCD_SANDBOX_TOP, NULL);
+    add(argv, "--ro-bind-try", sandbox->program, VERCD_SANDBOX_TOP "/bin/vercd", NULL);
+    if (sandbox->built != NULL)
+        add(argv, "--ro-bind", sandbox->built, VERCD_SANDBOX_TOP "/out", NULL);
     if (sandbox->state != NULL)
         add(argv, "--bind", sandbox->state, VERCD_SANDBOX_TOP "/state", NULL);
     const char *alias = NULL;

@@ -2,7 +2,7 @@
 #pragma once
 #include "base/json.h"
 
-/* Where a build finds code/, out/, state/ and in/ALIAS/, on every machine. */
+/* Where a build finds code/, out/, state/, in/ALIAS/ and bin/vercd, on every machine. */
 #define VERCD_SANDBOX_TOP "/vercd-build"
 
 typedef struct {
@@ -12,6 +12,8 @@ typedef struct {
     const char *checkout;      /* the recorded code stands in for it; or NULL */
     const json_t *tools;       /* the tool variables, which show where environments are */
     const json_t *inputs;      /* by alias: {"ref", "path"} */
+    const char *program;       /* vercd itself */
+    const char *built;         /* appears, read-only, as out/; or NULL */
 } VercdSandbox;
 
 /* The command line, up to the program to run. aliases gets each path inside at which an input can

@@ -23,7 +23,7 @@ def test_a_read_builds_with_the_tools_of_register_and_nothing_else(make_home, ma
     project = make_project(model("env", env=own))
     home.register(project, env=tools | {"OTHER": "1", "PYTHONPATH": "/x"})
     seen = dict(line.split("=", 1) for line in read_log(mount).splitlines())
-    assert (tools | own).items() <= seen.items()
+    assert (tools | own | {"PATH": "/usr/bin:/x:/vercd-build/bin"}).items() <= seen.items()
     assert not {"OF_THE_DAEMON", "OTHER", "PYTHONPATH", "VERCD_HOME"} & seen.keys()
 
 
