@@ -9,6 +9,9 @@
 
 #define KEPT_HEAD VERCD_MIB
 #define KEPT_TAIL (15 * VERCD_MIB)
+/* The file holds its head and the last one or two of these. A hole lies between. */
+#define STRETCH (64 * VERCD_MIB)
+#define PART (48 * VERCD_KIB)
 
 struct VercdJournal {
     pthread_mutex_t lock; /* guards all */
@@ -115,7 +118,10 @@ static void append(VercdJournal *self, const char *text, size_t size, bool is_la
     g_autoptr(GString) output = mask(self, g_string_append_len(self->held, text, (gssize)size),
                                      &self->held_hidden, is_last);
     if (output->len > 0 && vercd_pwrite_all(self->fd, output->str, output->len, self->size)) {
-        self->size += output->len;
+        uint64_t before = self->size / STRETCH, now = (self->size += output->len) / STRETCH;
+        if (now > MAX(before, 1))
+            (void)fallocate(self->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, KEPT_HEAD,
+                            (off_t)((now - 1) * STRETCH - KEPT_HEAD));
         self->mid_line = output->str[output->len - 1] != '\n';
     }
 }
@@ -151,11 +157,11 @@ char *vercd_journal_mask(VercdJournal *self, const char *text)
     return g_string_free(mask(self, input, &(size_t){0}, true), FALSE);
 }
 
-static void read_into(VercdJournal *self, GString *out, uint64_t offset, size_t size)
+static void read_into(int fd, GString *out, uint64_t offset, size_t size)
 {
     gsize before = out->len;
-    ssize_t count = vercd_pread_all(self->fd, g_string_set_size(out, before + size)->str + before,
-                                    size, offset);
+    ssize_t count =
+        vercd_pread_all(fd, g_string_set_size(out, before + size)->str + before, size, offset);
     g_string_truncate(out, before + MAX(count, 0));
 }
 
@@ -163,21 +169,57 @@ GBytes *vercd_journal_tail(VercdJournal *self, size_t limit, uint64_t *size)
 {
     VERCD_LOCK(&self->lock);
     GString *tail = g_string_new(NULL);
-    read_into(self, tail, self->size - MIN(limit, self->size), MIN(limit, self->size));
+    read_into(self->fd, tail, self->size - MIN(limit, self->size), MIN(limit, self->size));
     *size = self->size;
     return g_string_free_to_bytes(tail);
+}
+
+static void note_gap(GString *text, uint64_t size)
+{
+    g_string_append_printf(text, "\nvercd: %s of output is left out here\n",
+                           vercd_format_size(size).text);
+}
+
+static GBytes *digest(int fd, uint64_t size)
+{
+    GString *text = g_string_new(NULL);
+    bool is_long = size > KEPT_HEAD + KEPT_TAIL;
+    read_into(fd, text, 0, is_long ? KEPT_HEAD : size);
+    if (is_long) {
+        note_gap(text, size - KEPT_HEAD - KEPT_TAIL);
+        read_into(fd, text, size - KEPT_TAIL, KEPT_TAIL);
+    }
+    return g_string_free_to_bytes(text);
 }
 
 GBytes *vercd_journal_digest(VercdJournal *self)
 {
     VERCD_LOCK(&self->lock);
-    GString *text = g_string_new(NULL);
-    bool is_long = self->size > KEPT_HEAD + KEPT_TAIL;
-    read_into(self, text, 0, is_long ? KEPT_HEAD : self->size);
-    if (is_long) {
-        g_string_append_printf(text, "\nvercd: %s of output is left out here\n",
-                               vercd_format_size(self->size - KEPT_HEAD - KEPT_TAIL).text);
-        read_into(self, text, self->size - KEPT_TAIL, KEPT_TAIL);
-    }
-    return g_string_free_to_bytes(text);
+    return digest(self->fd, self->size);
+}
+
+GBytes *vercd_journal_digest_file(const char *path)
+{
+    vercd_autofd int fd = open(path, O_RDONLY | O_CLOEXEC);
+    off_t size = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
+    return size < 0 ? NULL : digest(fd, size);
+}
+
+bool vercd_journal_send(int fd, uint64_t *offset, VercdProgress *progress, GError **error)
+{
+    g_autoptr(GString) part = g_string_new(NULL);
+    do {
+        read_into(fd, g_string_truncate(part, 0), *offset,
+                  *offset < KEPT_HEAD ? MIN(PART, KEPT_HEAD - *offset) : PART);
+        /* Asked after the read, since the hole may have grown over the part meanwhile. */
+        off_t kept = part->len > 0 ? lseek(fd, (off_t)*offset, SEEK_DATA) : -1;
+        uint64_t gap = kept > (off_t)*offset ? kept - *offset : 0;
+        *offset += gap > 0 ? gap : part->len;
+        if (gap > 0)
+            note_gap(g_string_truncate(part, 0), gap);
+        vercd_progress_output(progress, part->str, part->len);
+        if (!vercd_progress_add(progress, 0, error))
+            return false;
+    } while (part->len > 0);
+    return true;
 }

@@ -1,4 +1,5 @@
-/* builders/journal.h: a build's output as it grows in a file on this machine. Thread-safe. */
+/* builders/journal.h: a build's output as it grows in a file on this machine. However long
+ * it gets, the file takes at most 129 MiB of the disk. Thread-safe. */
 #pragma once
 #include "builders/workshop.h"
 
@@ -24,3 +25,7 @@ char *vercd_journal_mask(VercdJournal *self, const char *text);
 GBytes *vercd_journal_tail(VercdJournal *self, size_t limit, uint64_t *size);
 /* All of it to be stored; for a long one, its start and its end. */
 GBytes *vercd_journal_digest(VercdJournal *self);
+/* The same for the file that an earlier build left; NULL if there is none. */
+GBytes *vercd_journal_digest_file(const char *path);
+/* Passes what the file at fd holds from *offset on to progress, and moves *offset to its end. */
+bool vercd_journal_send(int fd, uint64_t *offset, VercdProgress *progress, GError **error);
