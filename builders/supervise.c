@@ -55,7 +55,7 @@ static void relay(Channels *channels, const VercdCommand *command, VercdEnding *
 {
     double deadline = vercd_now() + command->timeout;
     char chunk[16384];
-    for (size_t kept = 0;;) {
+    for (size_t kept = 0, printed = 0;;) {
         bool has_reported = poll(&(struct pollfd){channels->report, POLLIN, 0}, 1, 0) > 0;
         struct pollfd events[] = {{channels->output, POLLIN}, {channels->report, POLLIN}};
         poll(events, G_N_ELEMENTS(events), 100);
@@ -67,9 +67,12 @@ static void relay(Channels *channels, const VercdCommand *command, VercdEnding *
             size_t room = MIN((size_t)count, sizeof ending->complaint - 1 - kept);
             memcpy(ending->complaint + kept, chunk, room);
             kept += room;
+            printed += count;
             command->output(chunk, count, command->data);
         }
         ending->timed_out |= !has_reported && command->timeout > 0 && vercd_now() > deadline;
+        off_t errors = command->errors_apart ? lseek(channels->fds[STDERR_FILENO], 0, SEEK_CUR) : 0;
+        ending->timed_out |= command->output_limit > 0 && printed + errors > command->output_limit;
         if (ending->timed_out || !vercd_progress_add(command->progress, 0, NULL))
             vercd_close(&channels->lifeline);
     }

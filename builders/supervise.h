@@ -12,6 +12,7 @@ typedef struct {
     void (*output)(const char *text, size_t size, void *data);
     void *data;
     bool errors_apart;
+    uint64_t output_limit; /* past this many bytes, errors included, it counts as timed out; or 0 */
     VercdProgress *progress; /* cancels it */
 } VercdCommand;
 
