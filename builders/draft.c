@@ -2,6 +2,7 @@
 
 #include "builders/bench.h"
 #include "builders/code.h"
+#include "builders/follow.h"
 #include "builders/source.h"
 #include "meta/ref.h"
 
@@ -9,6 +10,8 @@ static void free_draft(void *data)
 {
     VercdDraft *draft = data;
     json_decref(draft->recipe);
+    json_decref(draft->inputs);
+    json_decref(draft->stored);
     g_free(draft->artifact);
     g_free(draft);
 }
@@ -30,7 +33,8 @@ static VercdProject *project_new(const VercdWorkshop *workshop, const json_t *re
                            .trees = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
                                                           (GDestroyNotify)vercd_node_free),
                            .fingerprints = json_object(),
-                           .spools = g_ptr_array_new_with_free_func(remove_spool)};
+                           .spools = g_ptr_array_new_with_free_func(remove_spool),
+                           .trials = json_object()};
     return self;
 }
 
@@ -40,6 +44,7 @@ void vercd_project_free(VercdProject *self)
     g_hash_table_unref(self->trees);
     g_ptr_array_unref(self->spools);
     json_decref(self->fingerprints);
+    json_decref(self->trials);
     g_clear_pointer(&self->spec, vercd_spec_free);
     g_clear_pointer(&self->git, vercd_git_free);
     g_free(self->folder);
@@ -47,15 +52,24 @@ void vercd_project_free(VercdProject *self)
     g_free(self);
 }
 
-static VercdDraft *add_draft(VercdProject *self, const char *artifact, const json_t *fields)
+VercdDraft *vercd_project_add_draft(VercdProject *self, const char *artifact, const json_t *fields)
 {
     VercdDraft *draft = g_new(VercdDraft, 1);
-    *draft = (VercdDraft){g_strdup(artifact), json_object()};
+    *draft = (VercdDraft){g_strdup(artifact), json_object(), json_object()};
     vercd_json_copy(draft->recipe, fields,
                     VERCD_KEYS("description", "run", "config", "validate", "outputs", "pass_env",
                                "params", "env", "lazy", "timeout", "retries", "resources"));
+    json_object_update(draft->inputs, json_object_get(fields, "inputs"));
+    if (json_object_size(draft->inputs) > 0)
+        json_object_set_new(draft->recipe, "follows", vercd_follows_of(draft->inputs));
     g_ptr_array_add(self->drafts, draft);
     return draft;
+}
+
+const char *vercd_project_checkout(const VercdProject *self)
+{
+    const char *checkout = vercd_json_string(self->request, "checkout");
+    return checkout ? checkout : self->git ? vercd_git_top(self->git) : NULL;
 }
 
 /* With --rev, data that is kept in the repository comes from that commit too. */
@@ -63,11 +77,16 @@ static VercdNode *read_committed_source(VercdProject *self, const char *path)
 {
     g_autofree char *clean = path ? g_canonicalize_filename(path, NULL) : NULL;
     const char *inside = clean && self->git && vercd_json_string(self->request, "rev")
-                             ? vercd_path_below(clean, vercd_git_top(self->git))
+                             ? vercd_path_below(clean, vercd_project_checkout(self))
                              : NULL;
     g_autoptr(VercdNode) all = vercd_node_new(VERCD_FOLDER);
-    if (inside == NULL || !vercd_code_add(all, self->git, inside, NULL, false, NULL))
+    g_autoptr(GError) problem = NULL;
+    if (inside == NULL || !vercd_code_add(all, self->git, inside, NULL, false, &problem)) {
+        if (problem != NULL && !vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
+            vercd_progress_note(self->progress, "warning: %s is read from disk, not from git: %s",
+                                clean, problem->message);
         return NULL;
+    }
     g_autoptr(VercdNode) found = *inside ? vercd_node_detach(all, inside) : g_steal_pointer(&all);
     if (found == NULL || found->type == VERCD_SYMLINK)
         return NULL;
@@ -79,6 +98,38 @@ static VercdNode *read_committed_source(VercdProject *self, const char *path)
     return top;
 }
 
+/* A folder that git tracks may hold data that it does not, as beside a .gitignore. Adds that from
+ * the checkout, to give what a `git pull` there would. */
+static bool add_files_outside_git(VercdProject *self, VercdNode *top, const json_t *fields,
+                                  const char *folder, GError **error)
+{
+    const char *checkout = vercd_json_string(self->request, "checkout");
+    g_autofree char *path = vercd_source_path(fields, folder),
+                    *clean = g_canonicalize_filename(path, NULL);
+    if (checkout == NULL || !g_file_test(clean, G_FILE_TEST_IS_DIR))
+        return true;
+    g_autoptr(json_t) at_head = json_object(), record = NULL;
+    vercd_json_copy(at_head, self->request, VERCD_KEYS("env"));
+    g_autoptr(VercdGit) git = vercd_project_open_git(at_head, checkout, error);
+    const char *inside = vercd_path_below(clean, checkout);
+    g_autoptr(GPtrArray) others = git ? vercd_git_others(git, inside, error) : NULL;
+    if (others == NULL || others->len == 0)
+        return others != NULL;
+    g_autofree char *spool = NULL;
+    g_autoptr(VercdNode) on_disk =
+        vercd_source_read(self->workshop, fields, folder, self->progress, &record, &spool, error);
+    for (guint i = 0; on_disk != NULL && i < others->len; i++) {
+        g_autofree char *other = g_canonicalize_filename(others->pdata[i], checkout);
+        const char *name = vercd_path_below(other, clean);
+        VercdNode *node =
+            name && *name && !vercd_node_find(top, name) ? vercd_node_detach(on_disk, name) : NULL;
+        if (node != NULL && !vercd_node_insert(top, name, node, error))
+            return false;
+    }
+    vercd_node_seal(top);
+    return on_disk != NULL;
+}
+
 static bool draft_source(VercdProject *self, VercdDraft *draft, const json_t *fields,
                          const char *folder, GError **error)
 {
@@ -86,6 +137,10 @@ static bool draft_source(VercdProject *self, VercdDraft *draft, const json_t *fi
     json_t *record = NULL;
     char *spool = NULL;
     draft->tree = read_committed_source(self, path);
+    if (draft->tree != NULL && !add_files_outside_git(self, draft->tree, fields, folder, error)) {
+        g_clear_pointer(&draft->tree, vercd_node_free);
+        return false;
+    }
     if (draft->tree != NULL)
         record = json_pack("{so ss}", "url", vercd_json_message(path), "commit",
                            vercd_git_commit(self->git));
@@ -119,10 +174,27 @@ VercdProject *vercd_project_of_source(const VercdWorkshop *workshop, const json_
     g_autoptr(VercdProject) self = project_new(workshop, request, progress);
     g_autoptr(json_t) described = json_object();
     vercd_json_copy(described, request, VERCD_KEYS("description"));
-    return draft_source(self, add_draft(self, ref->artifact, described), request,
+    return draft_source(self, vercd_project_add_draft(self, ref->artifact, described), request,
                         vercd_json_text(request, "folder"), error)
                ? g_steal_pointer(&self)
                : NULL;
+}
+
+VercdProject *vercd_project_of_followers(const VercdWorkshop *workshop, const json_t *request,
+                                         VercdProgress *progress, GError **error)
+{
+    if (json_array_size(json_object_get(request, "refs")) == 0)
+        return vercd_fail_null(error, VERCD_ERROR_USAGE,
+                               "say what has changed, as in 'vercd register --downstream "
+                               "sources/logs'");
+    for (const char *const *key = VERCD_KEYS("rev", "dirty", "set", "fresh", "take_over"); *key;
+         key++)
+        if (json_object_get(request, *key) && !json_is_false(json_object_get(request, *key)))
+            return vercd_fail_null(
+                error, VERCD_ERROR_USAGE,
+                "--downstream takes recipes as they are stored; leave out --rev, "
+                "--dirty, --set, --fresh and --take-over");
+    return project_new(workshop, request, progress);
 }
 
 /* Refuses uncommitted changes unless they are asked for, and says whether there were any. */
@@ -217,7 +289,7 @@ static bool draft_fingerprint(VercdProject *self, VercdDraft *draft, const char 
         g_autoptr(json_t) terms =
             json_pack("{so so}", "tools",
                       vercd_environment_tools(draft->recipe, json_object_get(self->request, "env")),
-                      "checkout", vercd_json_message(vercd_git_top(self->git)));
+                      "checkout", vercd_json_message(vercd_project_checkout(self)));
         g_autoptr(VercdBench) bench = vercd_bench_new(self->workshop, draft->recipe, terms, error);
         g_autofree char *output =
             bench && vercd_code_write(draft->tree, bench->code, error)
@@ -349,7 +421,7 @@ static bool fill_drafts(VercdProject *self, GError **error)
             !draft_recipe(self, draft, error))
             return false;
     }
-    g_autofree char *folder = g_build_filename(vercd_git_top(self->git), self->folder, NULL);
+    g_autofree char *folder = g_build_filename(vercd_project_checkout(self), self->folder, NULL);
     for (guint i = 0; i < self->drafts->len; i++) {
         VercdDraft *draft = self->drafts->pdata[i];
         if (draft->tree == NULL && !draft_source(self, draft, draft->item->fields, folder, error)) {
@@ -385,7 +457,7 @@ VercdProject *vercd_project_read(const VercdWorkshop *workshop, const json_t *re
         const VercdSpecItem *item = self->spec->items->pdata[i];
         if (!g_hash_table_contains(needed, item))
             continue;
-        VercdDraft *draft = add_draft(self, item->artifact, item->fields);
+        VercdDraft *draft = vercd_project_add_draft(self, item->artifact, item->fields);
         draft->item = item;
         draft->fresh = vercd_json_bool(request, "fresh") && g_hash_table_contains(named, item) &&
                        json_object_get(item->fields, "run");

@@ -8,9 +8,11 @@
 
 typedef struct {
     char *artifact;
-    json_t *recipe;            /* as it will be recorded, but for "ref" and "inputs" */
-    VercdNode *tree;           /* its code or its files; borrowed from the project */
-    const VercdSpecItem *item; /* NULL for `vercd add` */
+    json_t *recipe;  /* as it will be recorded, but for "ref" and "inputs" */
+    json_t *inputs;  /* by alias: a REF, as it was written */
+    json_t *stored;  /* with --downstream, the version whose recipe this is; it then has no tree */
+    VercdNode *tree; /* its code or its files; borrowed from the project */
+    const VercdSpecItem *item; /* NULL for `vercd add` and --downstream */
     bool fresh;
 } VercdDraft;
 
@@ -19,7 +21,7 @@ typedef struct {
     const VercdWorkshop *workshop;
     const json_t *request; /* see builders/register.h */
     VercdProgress *progress;
-    VercdGit *git; /* NULL for `vercd add`, as are the next three */
+    VercdGit *git; /* NULL for `vercd add` and --downstream, as are the next three */
     VercdSpec *spec;
     char *folder;    /* of vercd.yaml, from the top of the repository */
     char *spec_path; /* the same for the file */
@@ -28,6 +30,7 @@ typedef struct {
     GHashTable *trees; /* by what they were made from */
     json_t *fingerprints;
     GPtrArray *spools;
+    json_t *trials; /* by artifact: the experiment that --downstream tries in place of its latest */
 } VercdProject;
 
 /* Reads the vercd.yaml that governs the request's folder, and drafts what the request selects. */
@@ -36,6 +39,13 @@ VercdProject *vercd_project_read(const VercdWorkshop *workshop, const json_t *re
 /* Drafts the one artifact of `vercd add`. */
 VercdProject *vercd_project_of_source(const VercdWorkshop *workshop, const json_t *request,
                                       VercdProgress *progress, GError **error);
+/* One with no drafts yet, for builders/downstream.h. */
+VercdProject *vercd_project_of_followers(const VercdWorkshop *workshop, const json_t *request,
+                                         VercdProgress *progress, GError **error);
+/* fields are as builders/spec.h gives them, or NULL. The draft is borrowed. */
+VercdDraft *vercd_project_add_draft(VercdProject *self, const char *artifact, const json_t *fields);
+/* Where the user keeps the repository; NULL if there is none. */
+const char *vercd_project_checkout(const VercdProject *self);
 void vercd_project_free(VercdProject *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VercdProject, vercd_project_free)
 

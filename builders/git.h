@@ -58,3 +58,5 @@ GPtrArray *vercd_git_working(VercdGit *self, const char *path, GError **error);
 GPtrArray *vercd_git_changed(VercdGit *self, const char *path, GError **error);
 /* The paths at or below path that are neither tracked nor ignored; a folder ends with a slash. */
 GPtrArray *vercd_git_untracked(VercdGit *self, const char *path, GError **error);
+/* The files at or below path that are not tracked, ignored ones too. */
+GPtrArray *vercd_git_others(VercdGit *self, const char *path, GError **error);

@@ -359,3 +359,9 @@ GPtrArray *vercd_git_untracked(VercdGit *self, const char *path, GError **error)
 {
     return sorted_search(self, path, find_untracked, error);
 }
+
+GPtrArray *vercd_git_others(VercdGit *self, const char *path, GError **error)
+{
+    return vercd_git_records(
+        self, VERCD_GIT_ARGS("ls-files", "--others", "-z", "--", *path ? path : "."), error);
+}

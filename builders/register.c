@@ -1,5 +1,7 @@
 #include "builders/register.h"
 
+#include "builders/downstream.h"
+#include "builders/follow.h"
 #include "builders/owner.h"
 #include "builders/recipe.h"
 #include "builders/sweep.h"
@@ -11,11 +13,12 @@
 /* What one pass over the drafts decides. It is made again if another writer gets in first. */
 typedef struct {
     json_t *ops;
-    json_t *recipes;    /* one for each operation that makes a version */
-    json_t *artifacts;  /* by name: the catalog's record, with "last" counted on */
-    json_t *outcomes;   /* by identity: a line of the result */
-    json_t *trusted;    /* by SHA-256: the recipes to accept */
-    json_t *deprecated; /* by deprecated input: an artifact that takes it */
+    json_t *recipes;   /* one for each operation that makes a version */
+    json_t *artifacts; /* by name: the catalog's record, with "last" counted on */
+    json_t *outcomes;  /* by identity: a line of the result */
+    json_t *trusted;   /* by SHA-256: the recipes to accept */
+    json_t *heirs;     /* by SHA-256: that of the stored recipe whose trust it shares */
+    json_t *warnings;  /* as keys */
 } Pass;
 
 typedef struct {
@@ -34,7 +37,8 @@ static void clear_pass(Pass *pass)
     json_decref(pass->artifacts);
     json_decref(pass->outcomes);
     json_decref(pass->trusted);
-    json_decref(pass->deprecated);
+    json_decref(pass->heirs);
+    json_decref(pass->warnings);
 }
 
 static void clear_registration(Registration *self)
@@ -75,7 +79,8 @@ static json_t *claim_name(Registration *self, const VercdDraft *draft, GError **
     bool exists = artifact != NULL;
     json_object_set_new(self->pass.artifacts, draft->artifact,
                         exists ? artifact : (artifact = json_object()));
-    if (exists && vercd_owner_is(json_object_get(artifact, "owner"), self->project->git))
+    if (draft->stored != NULL ||
+        (exists && vercd_owner_is(json_object_get(artifact, "owner"), self->project->git)))
         return artifact;
     if (exists && !vercd_json_bool(self->project->request, "take_over")) {
         g_autofree char *whose = vercd_owner_describe(json_object_get(artifact, "owner"));
@@ -86,13 +91,31 @@ static json_t *claim_name(Registration *self, const VercdDraft *draft, GError **
         blame(self, draft, NULL, NULL, error);
         return NULL;
     }
-    if (self->owner == NULL)
+    if (self->owner == NULL) {
         self->owner = vercd_owner_of(self->project->git);
+        vercd_json_set_string(self->owner, "path", vercd_project_checkout(self->project));
+    }
     json_object_set(artifact, "owner", self->owner);
     if (exists)
         json_array_append_new(self->pass.ops, json_pack("{ss ss sO}", "op", "take_over", "artifact",
                                                         draft->artifact, "owner", self->owner));
     return artifact;
+}
+
+/* The outcome in this combination that an input binds to, if any. Borrowed. */
+static json_t *find_bound(const Registration *self, const VercdDraft *draft, const json_t *bound,
+                          const char *alias)
+{
+    if (draft->stored == NULL) {
+        const VercdSpecItem *item =
+            vercd_spec_bound_input(self->project->spec, vercd_json_text(draft->inputs, alias));
+        return item ? json_object_get(bound, item->artifact) : NULL;
+    }
+    g_autoptr(VercdRef) name = vercd_followed(draft->recipe, alias);
+    json_t *outcome =
+        name && vercd_follows_latest(name) ? json_object_get(bound, name->artifact) : NULL;
+    /* A new version that had to be an experiment has not moved its name. */
+    return vercd_json_bool(outcome, "experiment") && !self->project->is_experiment ? NULL : outcome;
 }
 
 /* Sets the recipe's inputs. bound has the outcome of each artifact so far in this combination. */
@@ -102,24 +125,59 @@ static bool bind_inputs(Registration *self, const VercdDraft *draft, const json_
     g_autoptr(json_t) inputs = json_object();
     const char *alias = NULL;
     json_t *text = NULL;
-    json_object_foreach (draft->item ? json_object_get(draft->item->fields, "inputs") : NULL, alias,
-                         text) {
-        const VercdSpecItem *item =
-            vercd_spec_bound_input(self->project->spec, json_string_value(text));
-        g_autoptr(json_t) input =
-            item ? json_incref(json_object_get(bound, item->artifact))
-                 : vercd_version_resolve(self->meta, json_string_value(text), error);
+    json_object_foreach (draft->inputs, alias, text) {
+        g_autoptr(GError) problem = NULL;
+        g_autoptr(json_t) input = json_incref(find_bound(self, draft, bound, alias));
         if (input == NULL)
+            input = vercd_version_resolve(self->meta, json_string_value(text), &problem);
+        if (vercd_error_is(problem, VERCD_ERROR_NOT_FOUND) &&
+            vercd_follows_itself(recipe, alias, draft->artifact))
+            continue;
+        if (input == NULL) {
+            vercd_propagate(error, &problem);
             return blame(self, draft, "inputs", alias, error);
+        }
         json_object_set(inputs, alias, json_object_get(input, "ref"));
-        if (vercd_json_is(input, "lifecycle", "deprecated"))
-            vercd_json_set_string(self->pass.deprecated, vercd_json_text(input, "ref"),
-                                  draft->artifact);
+        if (vercd_json_is(input, "lifecycle", "deprecated")) {
+            g_autofree char *warning = g_strdup_printf(
+                "%s takes %s, which is deprecated", draft->artifact, vercd_json_text(input, "ref"));
+            json_object_set_new(self->pass.warnings, warning, json_true());
+        }
         *experiment |= vercd_json_bool(input, "experiment");
     }
     if (json_object_size(inputs) > 0)
         json_object_set(recipe, "inputs", inputs);
     return true;
+}
+
+/* A recipe of the draft's artifact, less "follows" and the inputs that are its own versions. */
+static json_t *comparable(const json_t *recipe, const VercdDraft *draft)
+{
+    json_t *rest = json_deep_copy(recipe), *unused = NULL;
+    json_object_del(rest, "follows");
+    const char *alias = NULL;
+    json_object_foreach (draft->inputs, alias, unused)
+        if (vercd_follows_itself(draft->recipe, alias, draft->artifact) &&
+            vercd_path_below(vercd_json_text(json_object_get(rest, "inputs"), alias),
+                             draft->artifact))
+            json_object_del(json_object_get(rest, "inputs"), alias);
+    if (json_object_size(json_object_get(rest, "inputs")) == 0)
+        json_object_del(rest, "inputs");
+    return rest;
+}
+
+static VercdHex identity_of(const json_t *recipe, const VercdDraft *draft)
+{
+    g_autoptr(json_t) rest = comparable(recipe, draft);
+    return vercd_recipe_identity(rest, draft->artifact);
+}
+
+/* A recipe that does not say what it follows is no reason for a new version. */
+static bool follows_the_same(const json_t *earlier, const VercdDraft *draft)
+{
+    const json_t *before = json_object_get(earlier, "follows"),
+                 *after = json_object_get(draft->recipe, "follows");
+    return vercd_follows_unknown(earlier) || before == after || json_equal(before, after);
 }
 
 /* A version and its recipe. Both are NULL if there is none; the recipe alone if it is damaged, or
@@ -151,14 +209,15 @@ static bool is_same(const Earlier *earlier, const VercdDraft *draft, const char 
 {
     return !draft->fresh && earlier->recipe != NULL &&
            vercd_json_is(earlier->version, "artifact", draft->artifact) &&
-           strcmp(vercd_recipe_identity(earlier->recipe, draft->artifact).text, identity) == 0;
+           strcmp(identity_of(earlier->recipe, draft).text, identity) == 0 &&
+           follows_the_same(earlier->recipe, draft);
 }
 
-static json_t *keep_version(Registration *self, const Earlier *earlier)
+static json_t *keep_version(Registration *self, const VercdDraft *draft, const Earlier *earlier)
 {
     json_t *outcome = json_pack("{sb s[]}", "new", false, "reasons");
     vercd_json_copy(outcome, earlier->version, VERCD_KEYS("ref", "experiment", "state"));
-    if (json_object_get(earlier->recipe, "run") != NULL)
+    if (draft->stored == NULL && json_object_get(earlier->recipe, "run") != NULL)
         json_object_set(self->pass.trusted, vercd_trust_key(earlier->version), earlier->recipe);
     return outcome;
 }
@@ -166,11 +225,14 @@ static json_t *keep_version(Registration *self, const Earlier *earlier)
 static json_t *explain(Registration *self, const VercdDraft *draft, const Earlier *latest,
                        const json_t *recipe, const json_t *overrides)
 {
-    json_t *reasons = latest->recipe ? vercd_recipe_differences(self->meta, latest->recipe, recipe,
-                                                                draft->tree)
-                                     : json_array(),
+    g_autoptr(json_t) before = latest->recipe ? comparable(latest->recipe, draft) : NULL,
+                      after = comparable(recipe, draft);
+    json_t *reasons = before ? vercd_recipe_differences(self->meta, before, after, draft->tree)
+                             : json_array(),
            *value = NULL;
     const char *param = NULL;
+    if (json_array_size(reasons) == 0 && before && !follows_the_same(latest->recipe, draft))
+        json_array_append_new(reasons, json_string("which names its inputs follow changed"));
     if (json_array_size(reasons) == 0) {
         json_object_foreach ((json_t *)overrides, param, value)
             json_array_append_new(reasons,
@@ -198,7 +260,10 @@ static json_t *make_version(Registration *self, const VercdDraft *draft, json_t 
     json_array_append_new(self->pass.ops, op);
     json_array_append(self->pass.recipes, recipe);
     bool runs = json_object_get(recipe, "run") != NULL;
-    if (runs)
+    if (draft->stored != NULL)
+        vercd_json_set_string(self->pass.heirs, vercd_json_digest(recipe).text,
+                              vercd_trust_key(draft->stored));
+    else if (runs)
         json_object_set(self->pass.trusted, vercd_json_digest(recipe).text, recipe);
     return json_pack("{sO sb sb ss}", "ref", json_object_get(recipe, "ref"), "new", true,
                      "experiment", experiment, "state", runs ? "registered" : "built");
@@ -215,7 +280,7 @@ static json_t *decide(Registration *self, const VercdDraft *draft, json_t *overr
     json_t *artifact = claim_name(self, draft, error);
     if (artifact == NULL || !bind_inputs(self, draft, bound, recipe, experiment, error))
         return NULL;
-    VercdHex identity = vercd_recipe_identity(recipe, draft->artifact);
+    VercdHex identity = identity_of(recipe, draft);
     json_t *outcome = json_object_get(self->pass.outcomes, identity.text);
     if (outcome != NULL)
         return outcome;
@@ -230,9 +295,9 @@ static json_t *decide(Registration *self, const VercdDraft *draft, json_t *overr
          !load_earlier(self, vercd_json_text(known, "ref"), &repeated, error)))
         return NULL;
     if (is_same(&latest, draft, identity.text)) {
-        outcome = keep_version(self, &latest);
+        outcome = keep_version(self, draft, &latest);
     } else if (is_same(&repeated, draft, identity.text)) {
-        outcome = keep_version(self, &repeated);
+        outcome = keep_version(self, draft, &repeated);
     } else {
         outcome = make_version(self, draft, artifact, recipe, identity.text, *experiment);
         json_object_set_new(outcome, "reasons", explain(self, draft, &latest, recipe, overrides));
@@ -244,12 +309,16 @@ static json_t *decide(Registration *self, const VercdDraft *draft, json_t *overr
 static bool make_pass(Registration *self, GError **error)
 {
     clear_pass(&self->pass);
-    self->pass = (Pass){json_array(),  json_array(),  json_object(),
+    self->pass = (Pass){json_array(),  json_array(),  json_object(), json_object(),
                         json_object(), json_object(), json_object()};
+    /* Drafted anew each time, or a recipe that another writer has just replaced would come back. */
+    if (vercd_json_bool(self->project->request, "downstream") &&
+        !vercd_downstream_draft(self->project, self->pass.warnings, error))
+        return false;
     size_t index = 0;
     json_t *combination = NULL;
     json_array_foreach (self->combinations, index, combination) {
-        g_autoptr(json_t) bound = json_object();
+        g_autoptr(json_t) bound = json_copy(self->project->trials);
         for (guint i = 0; i < self->project->drafts->len; i++) {
             const VercdDraft *draft = self->project->drafts->pdata[i];
             bool experiment = self->project->is_experiment;
@@ -272,6 +341,8 @@ static bool publish_trees(Registration *self, GError **error)
     g_autoptr(VercdPublisher) publisher = vercd_publisher_new(self->meta, self->project->progress);
     for (guint i = 0; i < self->project->drafts->len; i++) {
         const VercdDraft *draft = self->project->drafts->pdata[i];
+        if (draft->stored != NULL)
+            continue;
         bool runs = json_object_get(draft->recipe, "run") != NULL;
         g_autoptr(json_t) last = vercd_version_resolve(self->meta, draft->artifact, NULL);
         g_autoptr(json_t) kin = json_array();
@@ -293,7 +364,11 @@ static bool grant_trust(Registration *self, GError **error)
     json_object_foreach (self->pass.trusted, key, recipe)
         if (!vercd_trust_grant(project->workshop->trust, key, recipe,
                                json_object_get(project->request, "env"),
-                               vercd_git_top(project->git), error))
+                               vercd_project_checkout(project), error))
+            return false;
+    json_t *from = NULL;
+    json_object_foreach (self->pass.heirs, key, from)
+        if (!vercd_trust_inherit(project->workshop->trust, key, json_string_value(from), error))
             return false;
     return true;
 }
@@ -339,11 +414,10 @@ static json_t *register_project(VercdProject *project, GError **error)
         !(publish_trees(&self, error) && vercd_progress_add(project->progress, 0, error) &&
           vercd_meta_commit_plan(self.meta, plan_commit, &self, error)))
         return NULL;
-    json_t *versions = json_array(), *outcome = NULL, *user = NULL;
-    const char *identity = NULL, *input = NULL;
-    json_object_foreach (self.pass.deprecated, input, user)
-        vercd_progress_note(project->progress, "warning: %s takes %s, which is deprecated",
-                            json_string_value(user), input);
+    json_t *versions = json_array(), *outcome = NULL, *unused = NULL;
+    const char *identity = NULL, *warning = NULL;
+    json_object_foreach (self.pass.warnings, warning, unused)
+        vercd_progress_note(project->progress, "warning: %s", warning);
     json_object_foreach (self.pass.outcomes, identity, outcome)
         json_array_append(versions, outcome);
     return json_pack("{so sb}", "versions", versions, "dry_run", dry_run);
@@ -371,7 +445,9 @@ static json_t *read_and_register(Reader read, const VercdWorkshop *workshop, con
 json_t *vercd_register(const VercdWorkshop *workshop, const json_t *request,
                        VercdProgress *progress, GError **error)
 {
-    return read_and_register(vercd_project_read, workshop, request, progress, error);
+    return read_and_register(vercd_json_bool(request, "downstream") ? vercd_project_of_followers
+                                                                    : vercd_project_read,
+                             workshop, request, progress, error);
 }
 
 json_t *vercd_register_source(const VercdWorkshop *workshop, const json_t *request,

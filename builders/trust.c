@@ -60,6 +60,14 @@ static json_t *read_grant(VercdTrust *self, const char *key)
     return data ? vercd_json_decode(data, path, NULL) : NULL;
 }
 
+static bool write_grant(VercdTrust *self, const char *key, const json_t *grant, GError **error)
+{
+    g_autofree char *path = g_build_filename(self->folder, key, NULL);
+    g_autoptr(GBytes) data = vercd_json_encode(grant);
+    return vercd_make_folder(self->folder, 0700, error) &&
+           vercd_replace_file(path, g_bytes_get_data(data, NULL), g_bytes_get_size(data), error);
+}
+
 static void pick_secrets(json_t *secrets, const json_t *recipe, const json_t *env)
 {
     size_t index = 0;
@@ -83,12 +91,16 @@ bool vercd_trust_grant(VercdTrust *self, const char *key, const json_t *recipe, 
     g_autoptr(json_t) grant = json_pack("{so}", "tools", vercd_environment_tools(recipe, env));
     vercd_json_set_string(grant, "checkout",
                           checkout ? checkout : vercd_json_string(old, "checkout"));
-    if (json_equal(old, grant))
-        return true;
-    g_autofree char *path = g_build_filename(self->folder, key, NULL);
-    g_autoptr(GBytes) data = vercd_json_encode(grant);
-    return vercd_make_folder(self->folder, 0700, error) &&
-           vercd_replace_file(path, g_bytes_get_data(data, NULL), g_bytes_get_size(data), error);
+    return json_equal(old, grant) || write_grant(self, key, grant, error);
+}
+
+bool vercd_trust_inherit(VercdTrust *self, const char *key, const char *from, GError **error)
+{
+    VERCD_LOCK(&self->lock);
+    g_autoptr(json_t) grant = read_grant(self, from);
+    if (grant != NULL && json_object_get(self->secrets, from) != NULL)
+        json_object_set_new(self->secrets, key, json_copy(json_object_get(self->secrets, from)));
+    return grant == NULL || write_grant(self, key, grant, error);
 }
 
 bool vercd_trust_has(VercdTrust *self, const char *key)

@@ -16,6 +16,8 @@ const char *vercd_trust_key(const json_t *version);
  * memory. A NULL checkout keeps the one on record. */
 bool vercd_trust_grant(VercdTrust *self, const char *key, const json_t *recipe, const json_t *env,
                        const char *checkout, GError **error);
+/* Accepts a recipe on the terms of another, if that one is accepted. */
+bool vercd_trust_inherit(VercdTrust *self, const char *key, const char *from, GError **error);
 bool vercd_trust_has(VercdTrust *self, const char *key);
 
 /* What to run a recipe with: {"tools": {...}, "secrets": {...}, "checkout": PATH}. Each comes from

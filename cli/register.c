@@ -27,7 +27,10 @@ static bool run(Cli *cli, GError **error)
         return false;
     if (!cli->json)
         cli_print_registered(result);
-    bool done = !vercd_json_bool(cli->options, "build") ||
+    bool is_empty = json_array_size(json_object_get(result, "versions")) == 0;
+    if (is_empty && vercd_json_bool(cli->options, "downstream"))
+        cli_warn("Nothing follows %s", cli->operands[1] ? "these names" : "that name");
+    bool done = is_empty || !vercd_json_bool(cli->options, "build") ||
                 vercd_json_bool(cli->options, "dry_run") || build_all(cli, result, error);
     cli_print_json(cli, result);
     return done;
@@ -43,6 +46,8 @@ const Command COMMAND_REGISTER = {
     OPTIONS({"dry-run", 'n', OPTION_SWITCH, NULL, "Show what would be new, and record nothing"},
             {"build", 'b', OPTION_SWITCH, NULL, "Build them too"},
             {"detach", 0, OPTION_SWITCH, NULL, "With --build, do not wait"},
+            {"downstream", 0, OPTION_SWITCH, NULL,
+             "Renew all that follows each REF, from stored recipes"},
             {"rev", 0, OPTION_TEXT, "COMMIT", "Take vercd.yaml and the code from this commit"},
             {"dirty", 0, OPTION_SWITCH, NULL,
              "Take tracked files as they are on disk, as an experiment"},

@@ -74,8 +74,39 @@ static void print_refusals(const json_t *refusals)
     table_print(table, stdout);
 }
 
+static void print_reasons(const char *title, const json_t *versions)
+{
+    if (json_array_size(versions) > 0)
+        cli_say("%s", title);
+    Table *table = table_new();
+    size_t index = 0;
+    json_t *version = NULL;
+    json_array_foreach (versions, index, version) {
+        g_autofree const char **reasons = vercd_json_strings(json_object_get(version, "reasons"));
+        g_autofree char *why = g_strjoinv("\n", (char **)reasons);
+        table_add(table, "", vercd_json_text(version, "ref"), why, NULL);
+    }
+    table_print(table, stdout);
+}
+
+static bool show_stale(Cli *cli, GError **error)
+{
+    g_autoptr(json_t) result = cli_call(cli, "GET", "/v1/stale", NULL, error);
+    if (result == NULL || cli_print_json(cli, result))
+        return result != NULL;
+    const json_t *stale = json_object_get(result, "stale"),
+                 *unknown = json_object_get(result, "unknown");
+    print_reasons("Behind; 'vercd register --downstream NAME' renews all that follows NAME", stale);
+    print_reasons("Perhaps behind; 'vercd register' in its repository settles it", unknown);
+    if (json_array_size(stale) + json_array_size(unknown) == 0)
+        cli_say("Nothing is behind the names that it follows");
+    return true;
+}
+
 static bool run(Cli *cli, GError **error)
 {
+    if (vercd_json_bool(cli->options, "stale"))
+        return show_stale(cli, error);
     g_autoptr(json_t) status = cli_call(cli, "GET", "/v1/status", NULL, error);
     if (status == NULL || cli_print_json(cli, status))
         return status != NULL;
@@ -86,6 +117,13 @@ static bool run(Cli *cli, GError **error)
 }
 
 const Command COMMAND_STATUS = {
-    "status",       "",    "Show the store, the cache, builds under way and refused reads",
-    "vercd status", 0,     0,
-    NULL,           false, run};
+    "status",
+    "",
+    "Show the store, the cache, builds under way and refused reads",
+    "vercd status",
+    0,
+    0,
+    OPTIONS({"stale", 0, OPTION_SWITCH, NULL, "Show instead what is behind its inputs, and why"}),
+    false,
+    run,
+};
