@@ -1,5 +1,7 @@
 """Distances between tracks by brute force, with none of the geometry that `vercd split` uses."""
 
+import itertools
+
 import numpy as np
 
 EARTH_RADIUS = 6_371_008.8
@@ -10,7 +12,7 @@ def sample(track, step):
     lat, lon = np.radians(np.array(track, dtype=float)).T
     ends = np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=1)
     points = [ends[:1]]
-    for a, b in zip(ends, ends[1:]):
+    for a, b in itertools.pairwise(ends):
         count = int(np.linalg.norm(b - a) * EARTH_RADIUS / step) + 2
         points.append(np.linspace(a, b, count)[1:])
     points = np.concatenate(points)
