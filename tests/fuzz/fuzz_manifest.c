@@ -15,6 +15,11 @@ GBytes *__wrap_vercd_blob_read(VercdCache *cache, const VercdBlob *blob, VercdWa
     return g_bytes_get_size(part) > 0 ? g_bytes_ref(part) : g_bytes_new("", 1);
 }
 
+static json_t *find_no_other(void *data, const char *id)
+{
+    return NULL;
+}
+
 typedef struct {
     VercdTree *tree;
     GHashTable *paths;
@@ -55,9 +60,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     parts = split_input(data, size);
     g_autoptr(json_t) record =
         json_pack("{so}", "manifest", vercd_blob_to_json(&(VercdBlob){.extent.length = 1}));
-    VercdTrees *trees = vercd_trees_new(NULL);
+    VercdTrees *trees = vercd_trees_new(NULL, find_no_other, NULL);
     GError *error = NULL;
-    VercdTree *tree = vercd_tree_open(trees, record, VERCD_LOCAL_ONLY, &error);
+    VercdTree *tree = vercd_tree_open(trees, record, VERCD_FETCH, &error);
     if (check_outcome(tree != NULL, &error)) {
         g_autoptr(GHashTable) paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
         if (check_outcome(vercd_tree_walk(tree, 0, check_entry, &(Walk){tree, paths}, &error),

@@ -16,8 +16,8 @@ static void check_ref(const char *text)
     g_assert_no_error(error);
     g_assert_cmpstr(again->artifact, ==, ref->artifact);
     g_assert_null(again->selector);
-    g_autofree char *folder = g_strdup_printf("v%u", ref->number);
-    g_assert_true(ref->number == 0 || g_str_equal(folder, ref->selector));
+    g_autofree char *version = vercd_ref_format(ref->artifact, ref->number);
+    g_assert_true(ref->number == 0 || g_str_equal(strrchr(version, '/') + 1, ref->selector));
 }
 
 static void check_url(const char *text)

@@ -62,38 +62,61 @@ def log():
     blob = {"object": ID, "offset": 0, "length": 1, "sha256": HASH}
 
     def op(name, **fields):
-        return {"op": name} | fields
+        return json.dumps({"op": name} | fields, separators=(",", ":"))
 
     def version(artifact, number, **fields):
         fields |= {"owner": {"repository": "r"}, "recipe": blob, "identity": HASH}
         return op("version", artifact=artifact, number=number, **fields)
 
-    def step(name, version="models/m/v1", **fields):
-        return op(name, version=version, key=HASH, claim=ID, **fields)
+    def on(name, number=1, **fields):
+        return op(name, version=f"models/m/v{number}", **fields)
 
-    def encode(*entries):
-        start = [
-            op("tree", id=HASH, manifest=blob, files=1, bytes=1),
-            version("sources/s", 1, tree=HASH),
-            version("models/m", 1, code=HASH, inputs={"data": "sources/s/v1"}),
-        ]
-        bodies = [
-            {"format": 1, "number": number, "time": 9, "by": "a@b", "ops": ops}
-            for number, ops in enumerate([start, *entries], 1)
-        ]
-        return join(*(json.dumps(body, separators=(",", ":")) for body in bodies))
+    def step(name, number=1, **fields):
+        return on(name, number, key=HASH, claim=ID, **fields)
 
-    built = step("outcome", tree=HASH, log=blob, build={"seconds": 1})
-    second = version("models/m", 2, code=HASH, experiment=True, inputs={"m": "models/m/v1"})
+    def verdict(status):
+        return on("validation", run=ID, status=status, report=blob, log=blob)
+
+    tree = op("tree", id=HASH, manifest=blob, files=1, bytes=1)
+    start = [tree, version("sources/s", 1, tree=HASH)]
+    start += [version("models/m", n, code=HASH, inputs={"in": "sources/s/v1"}) for n in (1, 2)]
+    built = [
+        *start,
+        step("claim"),
+        step("outcome", tree=HASH, log=blob, build={}),
+        step("reuse", 2),
+    ]
+    failures = [step("claim"), step("outcome"), step("claim", retry=6), step("release")]
+    failures += [step("claim"), step("abort"), step("report", build={"error": "e"}, log=blob)]
+    releases = [on("promote", release=f"production/a/b/{number}") for number in ("1.10", "1.9")]
+    ends = [on("tag", tag="t"), on("tag", 2, tag="t"), on("tag", 2, tag="t", remove=True)]
+    ends += [on("deprecate"), on("deprecate", undo=True), on("retire", 2), on("delete", 2)]
+    entry = {"format": 1, "number": 1, "time": 9, "by": "a@b", "ops": [*map(json.loads, start)]}
     return [
-        encode([step("claim")], [built], [second, step("reuse", "models/m/v2")]),
-        encode([step("claim")], [step("outcome")], [step("claim", retry=3), step("release")]),
-        encode([step("claim"), step("abort")], [step("report", build={"error": "e"}, log=blob)]),
-        encode(
-            [step("location", "sources/s/v1", type="replica", url="/copy")],
-            [op("take_over", artifact="models/m", owner={})],
-            [op("tree", id=HASH, manifest=blob | {"sha256": OTHER_HASH}, replaces=HASH)],
+        json.dumps(entry),
+        join(
+            *start, *failures, on("delete"), on("delete", 2), op("delete", version="sources/s/v1")
         ),
+        join(*built, verdict("running"), verdict("failed"), verdict("passed"), *releases, *ends),
+        join(*built, *ends, op("collect", after=14, objects=[ID], trees=[OTHER_HASH], items=[])),
+        join(
+            *built,
+            version("models/m", 3, code=HASH, experiment=True, inputs={"m": "models/m/v1"}),
+            on("location", type="replica", url="/copy"),
+            on("annotate", annotations=blob, keys="k"),
+            on("reproduction", report=blob, identical=True),
+            on("item", key=HASH, tree=HASH),
+            op("damage", objects=[ID], mended=[ID]),
+            op("take_over", artifact="models/m", owner={}),
+            op("tree", id=HASH, manifest=blob | {"sha256": OTHER_HASH}, replaces=HASH),
+        ),
+    ]
+
+
+def numbers():
+    return [
+        '\ufeff{"loss": NaN, "by": {"bag": [0.9, -Infinity, 1e-7]}, "a\\"": true, "n": null}',
+        '{"a.b": 123456789012345678901234567890, "a": {"c": "text"}, "e\u0301": -0}',
     ]
 
 
@@ -109,6 +132,8 @@ datasets:
       make
     code: [x.py, lib/, ../y]
     config: c.yaml
+    each: raw
+    checks: [{key: "recall.*", min: 0.5, max_drop: 2%, baseline: models/m, in: metrics/x}]
     params: {lr: 0.1, on: yes}
     env: {A: b}
     pass_env: [TOKEN]

@@ -1,7 +1,5 @@
 #include "tests/fuzz/support.h"
 
-#define SEPARATOR "\n--\n"
-
 GPtrArray *split_input(const uint8_t *data, size_t size)
 {
     GPtrArray *parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);

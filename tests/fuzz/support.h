@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#define SEPARATOR "\n--\n"
+
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

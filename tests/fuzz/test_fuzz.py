@@ -14,7 +14,14 @@ pytestmark = pytest.mark.sanitizer("address")
 BUILD = Path(os.environ.get("VERCD_BUILD", REPOSITORY / "build"))
 TARGETS = sorted(path.stem.removeprefix("fuzz_") for path in Path(__file__).parent.glob("fuzz_*.c"))
 # Some seconds' worth of each.
-RUNS = {"blocks": 20_000, "log": 5_000, "recipe": 15_000, "s3": 15_000, "webhdfs": 15_000}
+RUNS = {
+    "blocks": 30_000,
+    "aws_profile": 20_000,
+    "log": 3_000,
+    "recipe": 30_000,
+    "s3": 15_000,
+    "webhdfs": 20_000,
+}
 USUAL_RUNS = 50_000
 
 
@@ -27,7 +34,12 @@ def test_parser_survives_fuzzing(target, tmp_path):
         (corpus / f"seed{index}").write_bytes(seeds.join(seed))
     runs = RUNS.get(target, USUAL_RUNS)
     flags = [f"-max_total_time={seconds}"] if seconds else [f"-runs={runs}", "-seed=1", "-reload=0"]
-    flags += ["-timeout=60", "-malloc_limit_mb=256", f"-artifact_prefix={BUILD}/{target}-"]
+    flags += [
+        "-max_len=8192",
+        "-timeout=60",
+        "-malloc_limit_mb=256",
+        f"-artifact_prefix={BUILD}/{target}-",
+    ]
     done = subprocess.run(
         [BUILD / f"tests/fuzz/fuzz_{target}", *flags, corpus],
         env={"HOME": str(tmp_path), "G_SLICE": "always-malloc", "G_DEBUG": "fatal-criticals"},
