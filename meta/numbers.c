@@ -57,6 +57,18 @@ static char *standardize(const char *text)
     return g_string_free(out, FALSE);
 }
 
+/* json.dump(..., default=str) writes numpy's numbers as text. */
+static json_t *unquote(json_t *value)
+{
+    const char *text = json_string_value(value);
+    if (text != NULL && g_strv_contains(VERCD_KEYS("nan", "inf", "-inf"), text))
+        return vercd_number_new(g_ascii_strtod(text, NULL));
+    g_autoptr(json_t) inside = text && g_ascii_isdigit(text[*text == '-'])
+                                   ? json_loads(text, JSON_DECODE_ANY, NULL)
+                                   : NULL;
+    return json_incref(inside ? inside : value);
+}
+
 static bool add_value(json_t *numbers, const char *path, json_t *value, GError **error)
 {
     g_autofree char *key = g_utf8_normalize(path, -1, G_NORMALIZE_NFC);
@@ -69,9 +81,8 @@ static bool add_value(json_t *numbers, const char *path, json_t *value, GError *
         return vercd_fail(error, VERCD_ERROR_INVALID,
                           "it has over %d values; put long series in a file of their own",
                           VERCD_NUMBERS_COUNT_LIMIT);
-    json_object_set_new(numbers, key,
-                        json_is_boolean(value) ? json_integer(json_is_true(value))
-                                               : json_incref(value));
+    json_object_set_new(
+        numbers, key, json_is_boolean(value) ? json_integer(json_is_true(value)) : unquote(value));
     return true;
 }
 

@@ -3,7 +3,7 @@
  *
  * They come as one flat object, in the file's order: {"recall": {"bag": [0.9]}} gives
  * {"recall.bag.0": 0.9}. JSON has no NaN, Infinity and -Infinity, so those are strings. true and
- * false are 1 and 0. Other text, and null, stay as they are, and are not numbers. */
+ * false are 1 and 0, and "0.9" is 0.9. Other text, and null, stay, and are not numbers. */
 #pragma once
 #include "meta/version.h"
 

@@ -39,11 +39,12 @@ static void test_python(void)
                    "\"\\\"NaN\\\\\": \"a NaN\"}");
     assert_read_as("[9223372036854775807, -100000000000000000000, 1e-05]",
                    "{\"0\": 9223372036854775807, \"1\": -1e20, \"2\": 0.00001}");
+    assert_read_as("[\"-0.5\", \"nan\", \"007\"]", "{\"0\": -0.5, \"1\": \"NaN\", \"2\": \"007\"}");
 }
 
 static void test_values(void)
 {
-    g_autoptr(json_t) numbers = parse("[NaN, -Infinity, 2, \"2\", null]", NULL);
+    g_autoptr(json_t) numbers = parse("[NaN, -Infinity, 2, \"2 ms\", null]", NULL);
     double number = 0;
     g_assert_true(vercd_number_get(json_object_get(numbers, "0"), &number) && isnan(number));
     g_assert_true(vercd_number_get(json_object_get(numbers, "1"), &number) && number == -INFINITY);
