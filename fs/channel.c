@@ -16,12 +16,16 @@ struct VercdChannel {
     struct fuse_session *session;
     int stop;   /* readable once the threads must end */
     int events; /* an epoll of that and the kernel's requests */
+    VercdStalls *stalls;
     pthread_t threads[MOST_THREADS];
     unsigned thread_count;
     bool may_watch;
     _Atomic bool stopping, is_watched, is_busy;
     _Atomic double last_reply;
 };
+
+/* libfuse keeps a request's number to itself. */
+static _Thread_local uint64_t current_request;
 
 /* libfuse 3.14 drops PARALLEL_DIROPS from its answer to INIT, and without it one slow lookup holds
  * up its whole folder. That answer is the first thing written. */
@@ -90,9 +94,9 @@ VercdChannel *vercd_channel_open(const char *folder, const char *subtype, bool a
         session, &(struct fuse_custom_io){.writev = write_reply, .read = read_request}, fd);
     fcntl(fd, F_SETFL, O_NONBLOCK);
     fcntl(fd, F_SETFD, FD_CLOEXEC);
-    return g_memdup2(
-        &(VercdChannel){session, eventfd(0, EFD_CLOEXEC), epoll_create1(EPOLL_CLOEXEC)},
-        sizeof(VercdChannel));
+    return g_memdup2(&(VercdChannel){session, eventfd(0, EFD_CLOEXEC), epoll_create1(EPOLL_CLOEXEC),
+                                     vercd_stalls_new(session)},
+                     sizeof(VercdChannel));
 }
 
 /* While the door is open, the next request wakes one sleeping listener, which closes it. */
@@ -134,6 +138,7 @@ static void handle(VercdChannel *self, const struct fuse_buf *buffer, bool *is_w
     /* Python's open() sends an IOCTL for every file, which is refused at once. */
     if (header->opcode != FUSE_IOCTL)
         step_aside(self, is_watching);
+    current_request = header->unique;
     fuse_session_process_buf(self->session, buffer);
     self->last_reply = vercd_now();
 }
@@ -174,6 +179,16 @@ struct fuse_session *vercd_channel_session(VercdChannel *self)
     return self->session;
 }
 
+VercdStalls *vercd_channel_stalls(VercdChannel *self)
+{
+    return self->stalls;
+}
+
+uint64_t vercd_channel_current_request(void)
+{
+    return current_request;
+}
+
 void vercd_channel_stop(VercdChannel *self)
 {
     self->stopping = true;
@@ -184,6 +199,7 @@ void vercd_channel_stop(VercdChannel *self)
 
 void vercd_channel_close(VercdChannel *self)
 {
+    vercd_stalls_free(self->stalls);
     fuse_session_unmount(self->session);
     fuse_session_destroy(self->session);
     vercd_close(&self->stop);

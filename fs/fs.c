@@ -59,7 +59,9 @@ static bool is_vercd_mount(const char *folder)
 bool vercd_fs_clear_dead(const char *folder)
 {
     struct statfs status;
-    if (!is_vercd_mount(folder) || statfs(folder, &status) == 0 || errno != ENOTCONN)
+    /* ECONNABORTED: its daemon was still on its way out when it was asked. */
+    if (!is_vercd_mount(folder) || statfs(folder, &status) == 0 ||
+        (errno != ENOTCONN && errno != ECONNABORTED))
         return false;
     if (umount2(folder, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
         return true;

@@ -92,6 +92,7 @@ typedef struct {
     uint64_t offset, handle;
     bool plus; /* READDIRPLUS */
     VercdWait wait;
+    uint64_t unique; /* the kernel's number for it */
 } Request;
 
 /* Replies, parks the request, or fails without replying. After VERCD_ERROR_WOULD_FETCH it is called

@@ -1,6 +1,7 @@
 /* From the kernel's requests to the handlers of each kind of node, and from their errors to errno.
  */
 #include "base/sync.h"
+#include "fs/channel.h"
 #include "fs/reader.h"
 #include "fs/reply.h"
 #include "fs/transient.h"
@@ -12,7 +13,7 @@ static int errno_of(const GError *error)
 {
     if (vercd_error_is(error, VERCD_ERROR_NOT_FOUND))
         return ENOENT;
-    if (vercd_error_is(error, VERCD_ERROR_REFUSED) ||
+    if (vercd_error_is(error, VERCD_ERROR_REFUSED) || vercd_error_is(error, VERCD_ERROR_GONE) ||
         vercd_error_is(error, VERCD_ERROR_UNTRUSTED) || vercd_error_is(error, VERCD_ERROR_NOT_YET))
         return ENODATA;
     return EIO;
@@ -62,13 +63,14 @@ static bool should_try_again(const Request *request, const GError *error, double
 {
     const VercdFs *fs = request->fs;
     return fs->options.is_private && vercd_error_is(error, VERCD_ERROR_UNAVAILABLE) &&
-           !fs->closing && !fuse_req_interrupted(request->req) &&
+           !fs->closing &&
+           !(fuse_req_interrupted(request->req) &&
+             vercd_reader_must_stop(fuse_req_ctx(request->req)->pid)) &&
            vercd_now() - started < fs->options.workshop->claim_timeout;
 }
 
-static void run_deferred(void *data)
+static void answer_deferred(const Deferred *deferred)
 {
-    g_autofree Deferred *deferred = data;
     const Request *request = &deferred->request;
     for (double started = vercd_now();; vercd_sleep(0.2)) {
         g_autoptr(GError) problem = NULL;
@@ -89,6 +91,13 @@ static void run_deferred(void *data)
     }
 }
 
+static void run_deferred(void *data)
+{
+    g_autofree Deferred *deferred = data;
+    answer_deferred(deferred);
+    vercd_stalls_remove(vercd_channel_stalls(deferred->request.fs->channel), &deferred->request);
+}
+
 void vercd_fs_defer(const Request *request, Handler handler)
 {
     size_t size = request->name ? strlen(request->name) + 1 : 0;
@@ -99,6 +108,7 @@ void vercd_fs_defer(const Request *request, Handler handler)
     deferred->since = vercd_now();
     if (request->name != NULL)
         deferred->request.name = memcpy(deferred->name, request->name, size);
+    vercd_stalls_add(vercd_channel_stalls(request->fs->channel), &deferred->request);
     vercd_work_push(request->fs->fetchers, run_deferred, deferred);
 }
 
@@ -107,6 +117,7 @@ void vercd_fs_defer(const Request *request, Handler handler)
 static void dispatch(Request request, Handler handler)
 {
     request.fs = fuse_req_userdata(request.req);
+    request.unique = vercd_channel_current_request();
     request.wait = VERCD_LOCAL_ONLY;
     g_autoptr(GError) problem = NULL;
     if (handler == NULL)

@@ -92,15 +92,25 @@ void vercd_reader_tell(const VercdReader *self, const char *text)
         vercd_write_all(fd, line, strlen(line));
 }
 
-bool vercd_reader_must_stop(pid_t thread)
+/* Whether a signal is pending that kills, or one of `ending`. */
+static bool is_signalled(const char *status, uint64_t ending)
 {
-    const uint64_t ending = BIT(SIGKILL) | BIT(SIGINT) | BIT(SIGTERM) | BIT(SIGHUP) | BIT(SIGQUIT);
     const uint64_t never_fatal = BIT(SIGCHLD) | BIT(SIGCONT) | BIT(SIGURG) | BIT(SIGWINCH) |
                                  BIT(SIGSTOP) | BIT(SIGTSTP) | BIT(SIGTTIN) | BIT(SIGTTOU);
-    g_autofree char *status = vercd_read_proc(thread, "status");
-    if (status == NULL)
-        return true;
     uint64_t pending = (field(status, "SigPnd", 16) | field(status, "ShdPnd", 16)) &
                        ~field(status, "SigBlk", 16) & ~field(status, "SigIgn", 16);
     return (pending & (ending | ~(never_fatal | field(status, "SigCgt", 16)))) != 0;
+}
+
+bool vercd_reader_must_stop(pid_t thread)
+{
+    g_autofree char *status = vercd_read_proc(thread, "status");
+    return status == NULL ||
+           is_signalled(status, BIT(SIGINT) | BIT(SIGTERM) | BIT(SIGHUP) | BIT(SIGQUIT));
+}
+
+bool vercd_reader_is_dying(pid_t thread)
+{
+    g_autofree char *status = vercd_read_proc(thread, "status");
+    return is_signalled(status, 0);
 }

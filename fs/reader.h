@@ -22,3 +22,5 @@ void vercd_reader_tell(const VercdReader *self, const char *text);
 
 /* Whether the thread has a signal pending that is meant to end it, or its wait. */
 bool vercd_reader_must_stop(pid_t thread);
+/* Whether it has one pending that kills it, so that it will never see what its call returns. */
+bool vercd_reader_is_dying(pid_t thread);
