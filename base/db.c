@@ -5,11 +5,17 @@
 
 #include <rocksdb/c.h>
 
-/* RocksDB's defaults suit a server: they reserve 75 MB of disk and much memory per database. */
+/* RocksDB's defaults suit a server: they reserve 75 MB of disk and much memory per database. Its
+ * own log is silenced, since a build with assertions aborts when that cannot be written. */
 static const char TUNING[] = "create_if_missing=true;allow_fallocate=false;write_buffer_size=8M;"
-                             "max_open_files=128;keep_log_file_num=2;info_log_level=WARN_LEVEL;"
+                             "max_open_files=128;keep_log_file_num=2;info_log_level=HEADER_LEVEL;"
                              "stats_dump_period_sec=0;stats_persist_period_sec=0;"
                              "max_file_opening_threads=1;max_bgerror_resume_count=0";
+
+/* Tables are checked only as they are read. So much is read at the start, which for most indexes is
+ * all. Damage that shows later leaves a mark for the next start. */
+#define CHECKED_BYTES (16 * VERCD_MIB)
+#define DAMAGE_MARK "DAMAGED"
 
 struct VercdDb {
     char *path;
@@ -19,6 +25,16 @@ struct VercdDb {
     pthread_rwlock_t lock; /* held for writing only to open the database again */
     rocksdb_t *db;
 };
+
+static bool fail_damaged(VercdDb *self, const char *problem, GError **error)
+{
+    g_autofree char *mark = g_build_filename(self->path, DAMAGE_MARK, NULL);
+    vercd_replace_file(mark, "", 0, NULL);
+    return vercd_fail(error, VERCD_ERROR_DAMAGED,
+                      "the index in %s is damaged: %s; run 'vercd stop', and the next command "
+                      "makes it anew, which loses nothing",
+                      self->path, problem);
+}
 
 static bool check(VercdDb *self, char *problem, GError **error)
 {
@@ -30,10 +46,10 @@ static bool check(VercdDb *self, char *problem, GError **error)
             error, VERCD_ERROR_NO_SPACE,
             "cannot write the index in %s: the disk is full; free some space and try again",
             self->path);
+    else if (g_str_has_prefix(problem, "Corruption") || strstr(problem, "No such file"))
+        fail_damaged(self, problem, error);
     else
-        vercd_error_set(error,
-                        g_str_has_prefix(problem, "Corruption") ? VERCD_ERROR_DAMAGED
-                                                                : VERCD_ERROR_FAILED,
+        vercd_error_set(error, VERCD_ERROR_FAILED,
                         "the index in %s cannot be used: %s; run 'vercd stop' and delete that "
                         "folder, which loses nothing",
                         self->path, problem);
@@ -48,6 +64,32 @@ static bool open_for_writing(VercdDb *self, GError **error)
     return check(self, problem, error);
 }
 
+/* While the disk is full. Each write then tries to open it for writing. */
+static bool open_for_reading(VercdDb *self)
+{
+    char *problem = NULL;
+    self->db = rocksdb_open_for_read_only(self->options, self->path, 0, &problem);
+    rocksdb_free(problem);
+    return self->db != NULL;
+}
+
+static bool count_bytes(VercdSlice key, VercdSlice value, void *count)
+{
+    return (*(size_t *)count += key.size + value.size) < CHECKED_BYTES;
+}
+
+static bool open_checked(VercdDb *self, GError **error)
+{
+    g_autofree char *mark = g_build_filename(self->path, DAMAGE_MARK, NULL);
+    if (g_file_test(mark, G_FILE_TEST_EXISTS))
+        return fail_damaged(self, "it was found so earlier", error);
+    g_autoptr(GError) problem = NULL;
+    if (!open_for_writing(self, &problem) &&
+        !(vercd_error_is(problem, VERCD_ERROR_NO_SPACE) && open_for_reading(self)))
+        return vercd_propagate(error, &problem);
+    return vercd_db_scan(self, vercd_slice(""), vercd_slice(""), count_bytes, &(size_t){0}, error);
+}
+
 VercdDb *vercd_db_open(const char *path, GError **error)
 {
     g_autoptr(VercdDb) self = g_new(VercdDb, 1);
@@ -58,13 +100,14 @@ VercdDb *vercd_db_open(const char *path, GError **error)
     if (!check(self, problem, error) || !vercd_make_folder(path, 0700, error))
         return NULL;
     g_autoptr(GError) first = NULL;
-    if (open_for_writing(self, &first))
+    if (open_checked(self, &first))
         return g_steal_pointer(&self);
     if (!vercd_error_is(first, VERCD_ERROR_DAMAGED)) {
         vercd_propagate(error, &first);
         return NULL;
     }
     g_message("starting the damaged index in %s anew", path);
+    g_clear_pointer(&self->db, rocksdb_close);
     return vercd_remove_tree(path, error) && open_for_writing(self, error) ? g_steal_pointer(&self)
                                                                            : NULL;
 }
@@ -154,17 +197,14 @@ static bool try_write(VercdDb *self, VercdBatch *batch, GError **error)
     return check(self, problem, error);
 }
 
-/* After one failed write RocksDB refuses all others, and its C API cannot resume. While the disk
- * stays full, the database is kept open for reading. */
+/* After one failed write RocksDB refuses all others, and its C API cannot resume. */
 static bool reopen(VercdDb *self, GError **error)
 {
     HOLD(self, pthread_rwlock_wrlock);
     g_clear_pointer(&self->db, rocksdb_close);
     if (open_for_writing(self, error))
         return true;
-    char *problem = NULL;
-    self->db = rocksdb_open_for_read_only(self->options, self->path, 0, &problem);
-    rocksdb_free(problem);
+    open_for_reading(self);
     return false;
 }
 

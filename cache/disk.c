@@ -257,6 +257,24 @@ void vercd_disk_write(VercdDisk *self, const VercdPlace *place, const void *data
     vercd_db_write(self->index, batch, NULL);
 }
 
+bool vercd_disk_check_held(VercdDisk *self, const VercdPlace *place, GError **error)
+{
+    g_autoptr(GArray) gaps = vercd_disk_gaps(self, place);
+    if (gaps->len == 0)
+        return true;
+    uint64_t capacity = vercd_disk_usage(self).capacity;
+    if (room(self) < capacity)
+        return vercd_fail(error, VERCD_ERROR_NO_SPACE,
+                          "the cache cannot keep it all, since the disk that holds %s is full; "
+                          "free some space and try again",
+                          self->segments.folder);
+    return vercd_fail(
+        error, VERCD_ERROR_NO_SPACE,
+        "the cache, which holds %s, did not keep it all; raise --cache-size, unpin "
+        "something, or run 'vercd evict --all' first, and see that the index's disk has room",
+        vercd_format_size(capacity).text);
+}
+
 void vercd_disk_mend(VercdDisk *self, const VercdPlace *place, const void *data)
 {
     g_autoptr(GArray) spans = find_spans(self, place);
@@ -367,9 +385,10 @@ bool vercd_disk_pin(VercdDisk *self, const char *name, const VercdPlace *place, 
     for (guint i = 0; i < spans->len; i++)
         if (!pin_segment(self, name, g_array_index(spans, Span, i).segment, error))
             return false;
-    g_autoptr(GArray) gaps = vercd_disk_gaps(self, place);
+    if (!vercd_disk_check_held(self, place, error))
+        return false;
     VercdDiskUsage usage = vercd_disk_usage(self);
-    if (gaps->len > 0 || usage.pinned > usage.capacity / 10 * 9)
+    if (usage.pinned > usage.capacity / 10 * 9)
         return vercd_fail(error, VERCD_ERROR_NO_SPACE,
                           "pins may take nine tenths of the cache, which holds %s; raise "
                           "--cache-size, unpin something, or run 'vercd evict --all' first",

@@ -26,6 +26,8 @@ void vercd_disk_write(VercdDisk *self, const VercdPlace *place, const void *data
 void vercd_disk_mend(VercdDisk *self, const VercdPlace *place, const void *data);
 /* The parts of place that are not held, as VercdRange, in order. */
 GArray *vercd_disk_gaps(VercdDisk *self, const VercdPlace *place);
+/* For what has just been written: fails with VERCD_ERROR_NO_SPACE unless all of place is held. */
+bool vercd_disk_check_held(VercdDisk *self, const VercdPlace *place, GError **error);
 /* Drops place and frees its disk space. Pinned segments are spared unless force is set. Returns
  * the bytes dropped. */
 uint64_t vercd_disk_drop(VercdDisk *self, const VercdPlace *place, bool force);

@@ -14,7 +14,8 @@ struct VercdPacker {
     GByteArray *pack; /* NULL between objects */
     uint64_t last_size;
     pthread_mutex_t lock;
-    GError *error; /* lock; of the first upload that failed */
+    GError *error;         /* lock; of the first upload that failed */
+    GPtrArray *unfinished; /* lock; the keys that were written since the last finish */
 };
 
 typedef struct {
@@ -27,13 +28,20 @@ VercdPacker *vercd_packer_new(VercdCache *cache)
 {
     VercdPacker *self = g_new(VercdPacker, 1);
     *self = (VercdPacker){cache, vercd_work_new("upload", UPLOAD_THREADS),
-                          .lock = PTHREAD_MUTEX_INITIALIZER};
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .unfinished = g_ptr_array_new_with_free_func(g_free)};
     return self;
 }
 
 void vercd_packer_free(VercdPacker *self)
 {
     vercd_work_free(self->uploads);
+    /* A store that is full may have no room even for the log entry that collection starts with. */
+    bool gives_back = vercd_error_is(self->error, VERCD_ERROR_NO_SPACE);
+    for (guint i = 0; gives_back && i < self->unfinished->len; i++)
+        gives_back =
+            vercd_store_remove(vercd_cache_store(self->cache), self->unfinished->pdata[i], NULL);
+    g_ptr_array_unref(self->unfinished);
     g_clear_pointer(&self->pack, g_byte_array_unref);
     g_clear_error(&self->error);
     g_free(self);
@@ -53,10 +61,15 @@ static void upload(void *data)
             vercd_disk_write(vercd_cache_disk(self->cache),
                              &(VercdPlace){task->object, {0, g_bytes_get_size(bytes)}},
                              g_bytes_get_data(bytes, NULL));
+        VERCD_LOCK(&self->lock);
+        g_ptr_array_add(self->unfinished, g_steal_pointer(&key));
         return;
     }
     VERCD_LOCK(&self->lock);
-    if (self->error == NULL)
+    if (self->error == NULL && vercd_error_is(problem, VERCD_ERROR_NO_SPACE))
+        vercd_error_set(&self->error, VERCD_ERROR_NO_SPACE,
+                        "%s; make room in the store, and try again", problem->message);
+    else if (self->error == NULL)
         self->error = g_steal_pointer(&problem);
 }
 
@@ -129,7 +142,11 @@ bool vercd_packer_add_blob(VercdPacker *self, GBytes *data, VercdBlob *blob, GEr
 
 bool vercd_packer_finish(VercdPacker *self, GError **error)
 {
-    return close_pack(self, 0, error);
+    if (!close_pack(self, 0, error))
+        return false;
+    VERCD_LOCK(&self->lock);
+    g_ptr_array_set_size(self->unfinished, 0);
+    return true;
 }
 
 bool vercd_packer_cut(VercdPacker *self, GError **error)

@@ -16,7 +16,8 @@ typedef struct {
 } VercdBlob;
 
 VercdPacker *vercd_packer_new(VercdCache *cache);
-/* Waits for the uploads under way. What was not finished is never referred to. */
+/* Waits for the uploads under way. What was not finished is never referred to, and is removed if
+ * the store ran out of room. */
 void vercd_packer_free(VercdPacker *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VercdPacker, vercd_packer_free)
 
