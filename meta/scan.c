@@ -2,8 +2,10 @@
 
 #include "base/sync.h"
 #include "base/work.h"
+#include "meta/census.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,9 +13,13 @@
 #define BATCH 64
 /* A file that changed this recently may change again within one tick of its file system's clock. */
 #define SETTLE_SECONDS 2
+/* A write through a mapping changes a file's times only if the page is not dirty already, and the
+ * kernel has cleaned a page within this long. */
+#define DIRTY_SECONDS 120
 
 typedef struct {
     VercdProgress *progress;
+    const char *top;
     uint32_t count;
 } Scan;
 
@@ -55,7 +61,9 @@ static VercdNode *scan_folder(Scan *scan, const char *path, int depth, GError **
 static VercdNode *scan_path(Scan *scan, int folder, const char *name, const char *path, int depth,
                             GError **error)
 {
-    if (!vercd_progress_add(scan->progress, 1, error))
+    if (!vercd_progress_add(scan->progress, 1, error) ||
+        (scan->count == VERCD_CENSUS_THRESHOLD &&
+         !vercd_census_check(scan->top, scan->progress, error)))
         return NULL;
     if (depth > VERCD_DEPTH_LIMIT || ++scan->count >= VERCD_ENTRY_LIMIT)
         return vercd_fail_null(error, VERCD_ERROR_INVALID,
@@ -89,7 +97,7 @@ VercdNode *vercd_scan(const char *path, const char *label, VercdProgress *progre
 {
     vercd_progress_begin(progress, 0, "files", "Listing %s", label);
     g_autofree char *real = vercd_path_real(path);
-    VercdNode *found = scan_path(&(Scan){progress}, AT_FDCWD, real, real, 0, error);
+    VercdNode *found = scan_path(&(Scan){progress, real}, AT_FDCWD, real, real, 0, error);
     if (found == NULL || found->type == VERCD_FOLDER)
         return found;
     g_autoptr(VercdNode) top = vercd_node_new(VERCD_FOLDER);
@@ -120,12 +128,22 @@ static bool fail_changed(const VercdNode *file, GError **error)
         file->path);
 }
 
+static bool check_unchanged(const VercdNode *file, int fd, GError **error)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return vercd_fail_errno(error, "cannot read %s", file->path);
+    VercdStamp now = stamp_of(&status);
+    return memcmp(&now, &file->stamp, sizeof now) == 0 || fail_changed(file, error);
+}
+
 static bool read_file(const VercdNode *file, uint64_t *checksum, VercdContentSink sink, void *data,
                       GError **error)
 {
     vercd_autofd int fd = open(file->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
-        return vercd_fail_errno(error, "cannot read %s", file->path);
+        return errno == ENOENT ? fail_changed(file, error)
+                               : vercd_fail_errno(error, "cannot read %s", file->path);
     g_autofree uint8_t *part = g_malloc(MIN(file->size, PART));
     *checksum = 0;
     for (uint64_t at = 0; at < file->size; at += PART) {
@@ -136,14 +154,10 @@ static bool read_file(const VercdNode *file, uint64_t *checksum, VercdContentSin
         if ((size_t)count < size)
             return fail_changed(file, error);
         *checksum = vercd_checksum(part, size, *checksum);
-        if (!sink(part, size, data, error))
+        if (!check_unchanged(file, fd, error) || !sink(part, size, data, error))
             return false;
     }
-    struct stat status;
-    if (fstat(fd, &status) != 0)
-        return vercd_fail_errno(error, "cannot read %s", file->path);
-    VercdStamp now = stamp_of(&status);
-    return memcmp(&now, &file->stamp, sizeof now) == 0 || fail_changed(file, error);
+    return file->size > 0 || check_unchanged(file, fd, error);
 }
 
 bool vercd_scan_reread(const VercdNode *file, VercdContentSink sink, void *data, GError **error)
@@ -221,21 +235,37 @@ static void recall_ids(VercdDb *stamps, GPtrArray *files)
     g_ptr_array_set_size(files, (gint)kept);
 }
 
+/* The kernel refuses a read lease on such a file. Only a file's owner may ask. */
+static bool is_open_for_writing(const char *path)
+{
+    vercd_autofd int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    /* Should a writer come before the close, the usual SIGIO would end this process. */
+    return fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_RDLCK) != 0 &&
+           errno == EAGAIN;
+}
+
+/* Whether any change from now on will show in the file's stamp. */
+static bool is_settled(const VercdNode *file)
+{
+    double age = vercd_wall_time() - (double)MAX(file->stamp.changed, 0) / 1e9;
+    return age > SETTLE_SECONDS && (age > DIRTY_SECONDS || !is_open_for_writing(file->path));
+}
+
 static bool hash_batch(size_t index, void *data, GError **error)
 {
     g_autoptr(VercdHasher) hasher = vercd_hasher_new();
     Hashing hashing = *(Hashing *)data;
     hashing.hasher = hasher;
     g_autoptr(VercdBatch) memos = vercd_batch_new();
-    double settled = vercd_wall_time() - SETTLE_SECONDS;
     for (size_t i = index * hashing.batch; i < MIN((index + 1) * hashing.batch, hashing.files->len);
          i++) {
         VercdNode *file = hashing.files->pdata[i];
+        bool is_memorable = hashing.stamps != NULL && is_settled(file);
         if (!read_file(file, &file->checksum, hash_part, &hashing, error))
             return false;
         file->id = vercd_hasher_finish(hasher);
         Memo memo = {file->stamp, file->checksum, file->id};
-        if ((double)MAX(file->stamp.changed, 0) / 1e9 < settled)
+        if (is_memorable)
             vercd_batch_put(memos, vercd_slice(file->path), VERCD_SLICE_OF(memo));
     }
     if (hashing.stamps != NULL)
