@@ -16,6 +16,8 @@
 
 /* Above those that a supervisor is given, so that its own arrive above them too. */
 #define NURSERY_FD VERCD_SUPERVISOR_FDS
+/* Out of the way of those that shell scripts use. */
+#define TETHER_FD 40
 
 struct VercdNursery {
     pid_t pid;
@@ -40,6 +42,19 @@ static bool reap(pid_t command, int *status)
     }
 }
 
+/* Has the kernel kill this process's group once the other end of the pipe closes, which covers a
+ * supervisor that is killed together with its daemon. Leaves no other descriptor from first on. */
+static void tether(int end, int first)
+{
+    dup2(end, TETHER_FD);
+    for (int fd = first; fd < TETHER_FD; fd++)
+        close(fd);
+    closefrom(TETHER_FD + 1);
+    fcntl(TETHER_FD, F_SETOWN, -getpid());
+    fcntl(TETHER_FD, F_SETSIG, SIGKILL);
+    fcntl(TETHER_FD, F_SETFL, O_ASYNC);
+}
+
 static int supervise(char **argv)
 {
     sigset_t watched, none;
@@ -49,12 +64,14 @@ static int supervise(char **argv)
         sigaddset(&watched, *number);
     sigprocmask(SIG_BLOCK, &watched, NULL);
     vercd_autofd int signals = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
+    int ends[2] = {-1, -1};
+    bool is_ready = signals >= 0 && pipe(ends) == 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
     /* Not posix_spawn: its child would count all of this process's memory as its own peak. */
-    pid_t command = signals >= 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 ? fork() : -1;
+    pid_t command = is_ready ? fork() : -1;
     if (command == 0) {
         sigprocmask(SIG_SETMASK, &none, NULL);
         setsid();
-        closefrom(VERCD_REPORT_FD);
+        tether(ends[0], VERCD_REPORT_FD);
         /* No environment: the daemon's may hold keys. */
         execve(argv[0], argv, (char *[]){NULL});
     }
