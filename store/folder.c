@@ -283,14 +283,14 @@ static bool folder_stat(VercdStore *self, const char *key, VercdStoreVisit visit
 }
 
 /* Visits what is below folder, and sets *is_empty to whether that is nothing. */
-static bool walk(VercdStore *self, const char *folder, VercdStoreVisit visit, void *data,
-                 bool *is_empty, GError **error)
+static bool walk(VercdStore *self, const char *folder, bool with_drafts, VercdStoreVisit visit,
+                 void *data, bool *is_empty, GError **error)
 {
     g_autofree char *folder_path = path_of(self, folder);
     g_autoptr(GPtrArray) names = vercd_list_folder(folder_path, error);
     *is_empty = true;
     for (guint i = 0; names != NULL && i < names->len; i++) {
-        if (g_str_has_prefix(names->pdata[i], VERCD_TEMPORARY_PREFIX))
+        if (!with_drafts && g_str_has_prefix(names->pdata[i], VERCD_TEMPORARY_PREFIX))
             continue;
         g_autofree char *key = vercd_path_join(folder, names->pdata[i]);
         g_autofree char *path = path_of(self, key);
@@ -304,7 +304,7 @@ static bool walk(VercdStore *self, const char *folder, VercdStoreVisit visit, vo
         bool is_bare = false;
         if (S_ISREG(status.st_mode) && !visit_file(key, &status, visit, data, error))
             return false;
-        if (S_ISDIR(status.st_mode) && !walk(self, key, visit, data, &is_bare, error))
+        if (S_ISDIR(status.st_mode) && !walk(self, key, with_drafts, visit, data, &is_bare, error))
             return false;
         if (is_bare && !visit(&(VercdStoreItem){key, 0, status.st_mtime, "", true}, data, error))
             return false;
@@ -322,7 +322,13 @@ static bool folder_list(VercdStore *self, const char *folder, VercdStoreVisit vi
     if (!S_ISDIR(status.st_mode))
         return *folder == '\0' || require_top(self, error);
     bool is_empty;
-    return walk(self, folder, visit, data, &is_empty, error);
+    return walk(self, folder, false, visit, data, &is_empty, error);
+}
+
+static bool folder_list_with_drafts(VercdStore *self, VercdStoreVisit visit, void *data,
+                                    GError **error)
+{
+    return require_top(self, error) && walk(self, "", true, visit, data, &(bool){false}, error);
 }
 
 static bool folder_remove(VercdStore *self, const char *key, GError **error)
@@ -341,8 +347,9 @@ static void folder_free(VercdStore *self)
 
 VercdStore *vercd_folder_open(void)
 {
-    static const VercdStoreOps OPS = {folder_create, folder_upload, folder_get,    folder_read,
-                                      folder_stat,   folder_list,   folder_remove, folder_free};
+    static const VercdStoreOps OPS = {folder_create, folder_upload, folder_get,
+                                      folder_read,   folder_stat,   folder_list,
+                                      folder_remove, folder_free,   folder_list_with_drafts};
     VercdStore *self = g_new0(VercdStore, 1);
     self->ops = &OPS;
     self->is_local = true;

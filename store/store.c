@@ -139,3 +139,31 @@ bool vercd_store_remove(VercdStore *self, const char *key, GError **error)
     return (check_key(key, error) && self->ops->remove(self, key, error)) ||
            explain(self, "remove", key, error);
 }
+
+typedef struct {
+    VercdStore *store;
+    int64_t before;
+    uint64_t bytes;
+} Sweep;
+
+static bool sweep_item(const VercdStoreItem *item, void *data, GError **error)
+{
+    Sweep *sweep = data;
+    g_autofree char *name = g_path_get_basename(item->key);
+    if (item->is_folder || !g_str_has_prefix(name, VERCD_TEMPORARY_PREFIX) ||
+        item->mtime >= sweep->before)
+        return true;
+    if (!vercd_store_remove(sweep->store, item->key, error))
+        return false;
+    sweep->bytes += item->size;
+    return true;
+}
+
+bool vercd_store_sweep(VercdStore *self, int64_t before, uint64_t *bytes, GError **error)
+{
+    Sweep sweep = {self, before};
+    bool swept = self->ops->list_with_drafts == NULL ||
+                 self->ops->list_with_drafts(self, sweep_item, &sweep, error);
+    *bytes += sweep.bytes;
+    return swept || explain(self, "sweep", "", error);
+}

@@ -54,6 +54,8 @@ typedef struct {
     /* An absent key is no error. */
     bool (*remove)(VercdStore *self, const char *key, GError **error);
     void (*free)(VercdStore *self);
+    /* A listing of everything that shows unfinished files too. NULL if a write leaves none. */
+    bool (*list_with_drafts)(VercdStore *self, VercdStoreVisit visit, void *data, GError **error);
 } VercdStoreOps;
 
 /* Each backend embeds this as its first member. */
@@ -99,6 +101,10 @@ bool vercd_store_size(VercdStore *self, const char *key, uint64_t *size, GError 
 bool vercd_store_list(VercdStore *self, const char *folder, VercdStoreVisit visit, void *data,
                       GError **error);
 bool vercd_store_remove(VercdStore *self, const char *key, GError **error);
+
+/* Removes the unfinished files that crashed writers left, if they were last written before that
+ * time, in seconds since 1970. Adds their size to *bytes. A write that loses its file fails. */
+bool vercd_store_sweep(VercdStore *self, int64_t before, uint64_t *bytes, GError **error);
 
 /* Creates a key under probes/ twice, then races several writers for another, and removes both.
  * Fails with VERCD_ERROR_UNSUPPORTED unless exactly one create of each succeeds. It makes a local

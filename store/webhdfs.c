@@ -340,7 +340,7 @@ typedef struct {
     const char *folder;
     VercdStoreVisit visit;
     void *data;
-    bool has_entries;
+    bool with_drafts, has_entries;
 } Listing;
 
 static bool walk(Listing *listing, GError **error);
@@ -355,12 +355,12 @@ static bool visit_entry(Listing *listing, const json_t *entry, GError **error)
         strlen(listing->folder) > PATH_LIMIT)
         return vercd_fail(error, VERCD_ERROR_FAILED, "HDFS listed an impossible name");
     /* A file lists itself, with no name. */
-    if (*name == '\0' || g_str_has_prefix(name, VERCD_TEMPORARY_PREFIX))
+    if (*name == '\0' || (!listing->with_drafts && g_str_has_prefix(name, VERCD_TEMPORARY_PREFIX)))
         return true;
 
     listing->has_entries = true;
     g_autofree char *key = vercd_path_join(listing->folder, name);
-    Listing below = {listing->store, key, listing->visit, listing->data};
+    Listing below = {listing->store, key, listing->visit, listing->data, listing->with_drafts};
     if (status.is_folder && !walk(&below, error))
         return false;
     return below.has_entries || visit_status(key, &status, listing->visit, listing->data, error);
@@ -416,6 +416,12 @@ static bool hdfs_list(VercdStore *store, const char *folder, VercdStoreVisit vis
     return walk(&(Listing){store, folder, visit, data}, error);
 }
 
+static bool hdfs_list_with_drafts(VercdStore *store, VercdStoreVisit visit, void *data,
+                                  GError **error)
+{
+    return walk(&(Listing){store, "", visit, data, .with_drafts = true}, error);
+}
+
 static bool hdfs_remove(VercdStore *store, const char *key, GError **error)
 {
     g_autofree char *path = full_path(store, key);
@@ -437,8 +443,9 @@ static void hdfs_free(VercdStore *store)
 
 VercdStore *vercd_webhdfs_open(const VercdUrl *url)
 {
-    static const VercdStoreOps OPS = {hdfs_create, hdfs_upload, hdfs_get,    hdfs_read,
-                                      hdfs_stat,   hdfs_list,   hdfs_remove, hdfs_free};
+    static const VercdStoreOps OPS = {hdfs_create, hdfs_upload, hdfs_get,
+                                      hdfs_read,   hdfs_stat,   hdfs_list,
+                                      hdfs_remove, hdfs_free,   hdfs_list_with_drafts};
     Hdfs *self = g_new0(Hdfs, 1);
     self->base.ops = &OPS;
     self->client = vercd_hdfs_client_new(url, &self->base.closed);

@@ -134,7 +134,8 @@ static VercdError classify(const VercdHdfsCall *call, long status)
         return VERCD_ERROR_FAILED;
     if (mentions(call, "must both be directories")) /* a rename onto a folder */
         return VERCD_ERROR_FAILED;
-    if (status == 403 || status == 408 || status == 429 || status >= 500 || status / 100 == 2)
+    if (status == 403 || status == 408 || status == 409 || status == 429 || status >= 500 ||
+        status / 100 == 2)
         return VERCD_ERROR_UNAVAILABLE;
     return VERCD_ERROR_FAILED;
 }

@@ -22,6 +22,13 @@ def secure(tmp_path_factory):
         yield server
 
 
+@pytest.fixture(scope="module")
+def own(tmp_path_factory):
+    """For the tests that would disturb others on the shared cluster."""
+    with Hdfs(tmp_path_factory.mktemp("own")) as server:
+        yield server
+
+
 def owner(hdfs, path):
     return json.loads(hdfs.call("GET", path, "GETFILESTATUS").checked().body)["FileStatus"]["owner"]
 
@@ -80,6 +87,16 @@ def test_empty_folders_are_listed_and_drafts_are_not(hdfs, store, name):
     assert store.listing() == ["a/empty/"]
 
 
+def test_sweep_removes_old_drafts_alone(hdfs, store, name):
+    keys = ["a/.vercd-tmp-old", "a/.vercd-tmp-young", "a/old"]
+    for key in keys:
+        hdfs.put(f"{hdfs.url(name)}/{key}", b"bytes")
+        if key.endswith("old"):
+            hdfs.call("PUT", f"stores/{name}/{key}", "SETTIMES", modificationtime=1000).checked()
+    store.call("sweep", 2)
+    assert hdfs.list(hdfs.url(name)) == keys[1:]
+
+
 def test_create_never_moves_into_a_folder(hdfs, store, name):
     store.create("folder/file", b"")
     with fails("failed", "folder"):
@@ -130,15 +147,17 @@ def test_name_node_that_is_not_ready_is_waited_for(relay, store, fault):
     assert (rule.hits, store.get("key")) == (3, b"value")
 
 
-def test_safe_mode_stops_only_writes(hdfs, store):
+@pytest.mark.xdist_group("own")
+def test_safe_mode_stops_only_writes(own, open_store, name):
+    store = open_store(own.url(name), own.env)
     store.create("old", b"value")
-    hdfs.set_safe_mode(True)
+    own.set_safe_mode(True)
     try:
         assert store.get("old") == b"value"
         with fails("unavailable", "safe mode", within=DEADLINE):
             store.create("new", b"value")
     finally:
-        hdfs.set_safe_mode(False)
+        own.set_safe_mode(False)
     assert store.listing() == ["old"]
     store.create("new", b"value")
 
@@ -156,29 +175,35 @@ def test_open_store_follows_a_failover(open_store, tmp_path):
         assert [store.get(key) for key in store.listing()] == [b"2", b"1"]
 
 
-def test_open_store_outlives_a_restart(hdfs, store):
+@pytest.mark.xdist_group("own")
+def test_open_store_outlives_a_restart(own, open_store, name):
+    store = open_store(own.url(name), own.env)
     store.create("key", b"value")
     tag = store.stat("key")["tag"]
-    hdfs.stop()
-    hdfs.start()
+    own.stop()
+    own.start()
     assert store.read("key", 0, 5, tag) == b"value"
 
 
+@pytest.mark.xdist_group("secure")
 def test_conformance_with_tls_and_kerberos(secure, name):
     check_conformance(secure.url(name), secure.env)
 
 
+@pytest.mark.xdist_group("secure")
 def test_no_ticket_says_to_run_kinit(secure, open_store, name, tmp_path):
     store = open_store(secure.url(name), secure.env | {"KRB5CCNAME": tmp_path / "none"})
     with fails("denied", "kinit"):
         store.get("key")
 
 
+@pytest.mark.xdist_group("secure")
 def test_tls_needs_a_trusted_authority(secure, open_store, name):
     with fails("failed", "cannot trust", "VERCD_HDFS_CA_BUNDLE"):
         open_store(secure.url(name), secure.env | {"VERCD_HDFS_CA_BUNDLE": None}).get("key")
 
 
+@pytest.mark.xdist_group("secure")
 def test_token_stands_in_for_a_ticket(secure, open_store, name, tmp_path):
     env = secure.env | {"KRB5CCNAME": tmp_path / "none", "VERCD_HDFS_TOKEN": secure.token()}
     store = open_store(secure.url(name), env)
@@ -186,6 +211,7 @@ def test_token_stands_in_for_a_ticket(secure, open_store, name, tmp_path):
     assert (store.get("key"), owner(secure, f"stores/{name}/key")) == (b"value", "alice")
 
 
+@pytest.mark.xdist_group("secure")
 def test_token_file_is_read_as_it_changes(secure, open_store, name, tmp_path):
     file, token = tmp_path / "token", secure.token()
     file.write_text(token + "\n")

@@ -105,6 +105,21 @@ static void listing_shows_empty_folders_and_no_drafts(void)
     g_assert_cmpstr(keys->str, ==, "a/b/ a/file ");
 }
 
+static void sweep_removes_old_drafts_alone(void)
+{
+    g_autoptr(Scratch) top = scratch_new();
+    write_text(top, "a/file", "whole");
+    write_text(top, "a/b/.vercd-tmp-0123", "half");
+    g_autoptr(VercdStore) store = vercd_store_open(top, NULL);
+    uint64_t bytes = 0, size = 0;
+    g_assert_true(vercd_store_sweep(store, time(NULL) - 600, &bytes, NULL));
+    g_assert_cmpuint(bytes, ==, 0);
+    g_assert_true(vercd_store_sweep(store, time(NULL) + 600, &bytes, NULL));
+    g_assert_cmpuint(bytes, ==, 4);
+    g_assert_false(vercd_store_size(store, "a/b/.vercd-tmp-0123", &size, NULL));
+    g_assert_true(vercd_store_size(store, "a/file", &size, NULL));
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -117,5 +132,6 @@ int main(int argc, char **argv)
     g_test_add_func("/store/folder/listing-shows-empty-folders-and-no-drafts",
                     listing_shows_empty_folders_and_no_drafts);
     g_test_add_func("/store/folder/probe-starts-a-new-store", probe_starts_a_new_store);
+    g_test_add_func("/store/folder/sweep-removes-old-drafts-alone", sweep_removes_old_drafts_alone);
     return g_test_run();
 }

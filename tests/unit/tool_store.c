@@ -76,6 +76,8 @@ static bool run(VercdStore *store, const json_t *command, json_t *items, GError 
         return vercd_store_list(store, key, note_item, items, error);
     if (g_str_equal(operation, "remove"))
         return vercd_store_remove(store, key, error);
+    if (g_str_equal(operation, "sweep"))
+        return vercd_store_sweep(store, (int64_t)number_at(command, 1), &(uint64_t){0}, error);
     if (g_str_equal(operation, "probe"))
         return vercd_store_probe(store, error);
     if (g_str_equal(operation, "interrupted-stat")) {
