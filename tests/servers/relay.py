@@ -234,6 +234,16 @@ def lose_reply():
     return action
 
 
+def after_effect(action):
+    """Lets the server do the work, and then answers as action does."""
+
+    def both(exchange):
+        exchange.forward()
+        return action(exchange)
+
+    return both
+
+
 def _cut(body, after):
     return body[: len(body) // 2 if after is None else min(after, len(body) - 1)]
 
