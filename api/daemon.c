@@ -268,7 +268,7 @@ static sigset_t prepare_process(void)
     return signals;
 }
 
-bool vercd_daemon_run(const VercdSettings *settings, const char *folder, void (*ready)(void *),
+bool vercd_daemon_run(const VercdSettings *settings, const char *folder, VercdReady ready,
                       void *data, GError **error)
 {
     vercd_autofd int lock = take_home(settings, error);
@@ -290,9 +290,10 @@ bool vercd_daemon_run(const VercdSettings *settings, const char *folder, void (*
     VercdServer *server = mounted ? vercd_server_start(&self, g_steal_fd(&listener), error) : NULL;
     if (server == NULL)
         return false;
-    ready(data);
-    await_end(settings, &signals);
+    bool served = ready(server, data, error);
+    if (served)
+        await_end(settings, &signals);
     wind_down(&self);
     vercd_server_stop(server);
-    return true;
+    return served;
 }

@@ -7,6 +7,7 @@
 #define VERCD_VERSION "0.1.0"
 
 typedef struct VercdInputs VercdInputs;
+typedef struct VercdServer VercdServer;
 
 typedef struct {
     const VercdSettings *settings;
@@ -27,9 +28,11 @@ typedef struct {
 /* Call once, before any thread starts. */
 void vercd_libraries_init(void);
 
-/* Serves until a signal or a request stops it, with folder mounted if it is given. It calls ready
- * once requests are answered. VERCD_ERROR_EXISTS if the home has a daemon already. */
-bool vercd_daemon_run(const VercdSettings *settings, const char *folder, void (*ready)(void *),
+/* Called once requests are answered. If it fails, the daemon stops. */
+typedef bool (*VercdReady)(VercdServer *server, void *data, GError **error);
+/* Serves until a signal or a request stops it, with folder mounted if it is given.
+ * VERCD_ERROR_EXISTS if the home has a daemon already. */
+bool vercd_daemon_run(const VercdSettings *settings, const char *folder, VercdReady ready,
                       void *data, GError **error);
 
 /* options has "no_build", "trust_store" and "allow_other". Returns {"mount", "already"}. */

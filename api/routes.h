@@ -1,5 +1,6 @@
 /* api/routes.h: what the daemon can be asked. */
 #pragma once
+#include "api/body.h"
 #include "api/daemon.h"
 #include "base/work.h"
 
@@ -7,13 +8,16 @@ typedef struct {
     VercdDaemon *daemon;
     const json_t *arguments;
     VercdProgress *progress;
+    VercdServer *server;
 } VercdCall;
 
 /* "/v1/{ref}" in a path stands for ARTIFACT/SELECTOR, which the handler gets as "ref". A GET
- * changes nothing, and builds nothing. */
+ * changes nothing, and builds nothing. Each route is described in api/openapi.yaml. */
 typedef struct {
     const char *method, *path;
     json_t *(*handle)(const VercdCall *call, GError **error);
+    /* In place of handle, for a reply that is not a JSON result. */
+    VercdBody *(*open)(const VercdCall *call, GError **error);
 } VercdRoute;
 
 /* Each ends with an empty route. */
@@ -22,9 +26,20 @@ extern const VercdRoute VERCD_DAEMON_ROUTES[], VERCD_VERSION_ROUTES[], VERCD_BUI
 __attribute__((weak)) extern const VercdRoute VERCD_LIFECYCLE_ROUTES[], VERCD_VALIDATION_ROUTES[],
     VERCD_LINEAGE_ROUTES[], VERCD_PIPELINE_ROUTES[], VERCD_FILE_ROUTES[];
 
-/* Adds to arguments what path holds of them. */
-const VercdRoute *vercd_route_find(const char *method, const char *path, json_t *arguments,
-                                   GError **error);
+/* Every table. */
+extern const VercdRoute *const VERCD_ROUTE_TABLES[9];
+
+/* A request's path as a route would have it. *ref gets the REF that it holds, if any. */
+char *vercd_route_pattern(const char *path, char **ref);
+/* NULL if there is none. */
+const VercdRoute *vercd_route_find(const char *method, const char *pattern);
+/* The methods that have a route there, as "GET, PATCH"; NULL if none does. */
+char *vercd_route_methods(const char *pattern);
+/* Whether a read-only token is enough. */
+bool vercd_route_is_for_readers(const VercdRoute *route);
+/* Fills in what only a caller on this machine can be expected to give. */
+void vercd_route_add_defaults(const VercdRoute *route, const VercdSettings *settings,
+                              json_t *arguments);
 
 /* Catches up. If the store cannot be reached, the caller is warned and the catalog serves. */
 bool vercd_call_catch_up(const VercdCall *call, GError **error);

@@ -1,237 +1,332 @@
 #include "api/server.h"
 
-#include "api/routes.h"
-
-#include <fcntl.h>
-#include <microhttpd.h>
-#include <unistd.h>
+#include "api/embedded.h"
+#include "api/lobby.h"
+#include "api/openapi.h"
+#include "api/reply.h"
 
 #define BODY_LIMIT (16 * VERCD_MIB)
-#define CALL_THREADS 1024
+#define TLS_VERSIONS "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"
 
 struct VercdServer {
     VercdDaemon *daemon;
-    struct MHD_Daemon *http;
-    VercdWork *streams;
+    json_t *document;
+    VercdExchanges *exchanges;
     pthread_mutex_t lock;
-    pthread_cond_t idle;
-    GHashTable *calls; /* lock; the progress of each */
-    bool stopping;     /* lock */
+    GPtrArray *listeners; /* lock; NULL once it stops */
 };
 
 typedef struct {
     VercdServer *server;
-    const VercdRoute *route;
-    json_t *arguments;
-    int stream; /* where events go; or -1 */
-} Call;
+    VercdDoor *door; /* NULL for the unix socket, as is lobby */
+    VercdLobby *lobby;
+    struct MHD_Daemon *http;
+} Listener;
 
-static bool send_event(const json_t *event, void *data)
+typedef struct {
+    const Listener *listener;
+    struct MHD_Connection *connection;
+    bool has_nul, has_head;
+    VercdBody *page;         /* what was asked for: a file of the web page, */
+    const VercdRoute *route; /* or a call */
+    char *ref;
+    GString *body;
+    GError *refusal;
+    unsigned status; /* of the refusal; 0 for its code's */
+    char *allowed;
+} Request;
+
+static VercdGuest *guest_of(struct MHD_Connection *connection)
 {
-    const Call *call = data;
-    if (call->stream < 0)
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+static int socket_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+#define refuse(request, http_status, ...) \
+    ((request)->status = (http_status), vercd_fail(&(request)->refusal, __VA_ARGS__))
+
+static bool refuse_large_body(Request *request)
+{
+    return refuse(request, MHD_HTTP_CONTENT_TOO_LARGE, VERCD_ERROR_USAGE,
+                  "a request's body may have at most 16 MiB");
+}
+
+static bool find_route(Request *request, const char *method, const char *path)
+{
+    g_autofree char *pattern = vercd_route_pattern(path, &request->ref);
+    request->route = vercd_route_find(method, pattern);
+    if (request->route != NULL)
         return true;
-    g_autoptr(GBytes) encoded = vercd_json_encode(event);
-    g_autoptr(GString) line = g_string_append_c(
-        g_string_new_len(g_bytes_get_data(encoded, NULL), (gssize)g_bytes_get_size(encoded)), '\n');
-    return vercd_write_all(call->stream, line->str, line->len);
+    request->allowed = vercd_route_methods(pattern);
+    if (request->allowed != NULL)
+        return refuse(request, MHD_HTTP_METHOD_NOT_ALLOWED, VERCD_ERROR_USAGE,
+                      "%s takes %s, and not %s", path, request->allowed, method);
+    return refuse(request, 0, VERCD_ERROR_NOT_FOUND,
+                  "the daemon has no %s; GET /v1/openapi.json lists what it has", path);
 }
 
-static json_t *error_reply(const GError *error)
+/* Decides from its head what a request is for, and whether it may be. */
+static bool admit(Request *request, const char *method, const char *path)
 {
-    return json_pack("{s{ss so}}", "error", "code", vercd_error_name(error), "message",
-                     vercd_json_message(error->message));
+    struct MHD_Connection *connection = request->connection;
+    const VercdDoor *door = request->listener->door;
+    if (door && !vercd_door_check_site(door, vercd_request_header(connection, "Host"),
+                                       vercd_request_header(connection, "Origin"),
+                                       &request->refusal))
+        return false;
+    if (request->has_nul)
+        return refuse(request, 0, VERCD_ERROR_USAGE, "the URL holds %%00, which no name can");
+    method = strcmp(method, "HEAD") == 0 ? "GET" : method;
+    request->page = strcmp(method, "GET") == 0 ? vercd_embedded_page(path) : NULL;
+    if (request->page != NULL)
+        return true;
+    VercdRights rights =
+        door ? vercd_door_rights(door, vercd_request_header(connection, "Authorization"))
+             : VERCD_RIGHTS_WRITE;
+    if (rights == VERCD_RIGHTS_NONE)
+        return refuse(request, MHD_HTTP_UNAUTHORIZED, VERCD_ERROR_DENIED,
+                      "the token is missing or wrong; send 'Authorization: Bearer TOKEN', with one "
+                      "that 'vercd serve --listen' or 'vercd ui' gave");
+    if (!find_route(request, method, path))
+        return false;
+    if (rights == VERCD_RIGHTS_READ && !vercd_route_is_for_readers(request->route))
+        return refuse(request, 0, VERCD_ERROR_DENIED,
+                      "this token is read-only, and %s %s needs the write token", method, path);
+    vercd_guest_set_state(guest_of(connection), VERCD_GUEST_SENDING);
+    return true;
 }
 
-static json_t *run_call(Call *call, GError **error)
-{
-    VercdServer *self = call->server;
-    g_autoptr(VercdProgress) progress = vercd_progress_new(send_event, call);
-    {
-        VERCD_LOCK(&self->lock);
-        if (self->stopping)
-            return vercd_fail_null(error, VERCD_ERROR_CANCELLED,
-                                   "the daemon is stopping; try again");
-        g_hash_table_add(self->calls, progress);
-    }
-    json_t *result =
-        call->route->handle(&(VercdCall){self->daemon, call->arguments, progress}, error);
-    vercd_daemon_settle(self->daemon);
-    VERCD_LOCK(&self->lock);
-    g_hash_table_remove(self->calls, progress);
-    pthread_cond_broadcast(&self->idle);
-    return result;
-}
-
-static void run_stream(void *data)
-{
-    g_autofree Call *call = data;
-    g_autoptr(GError) problem = NULL;
-    json_t *result = run_call(call, &problem);
-    g_autoptr(json_t) last = result ? json_pack("{so}", "result", result) : error_reply(problem);
-    send_event(last, call);
-    json_decref(call->arguments);
-    close(call->stream);
-}
-
-static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status, const char *type,
-                               struct MHD_Response *response)
-{
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
-    enum MHD_Result queued = MHD_queue_response(connection, status, response);
-    MHD_destroy_response(response);
-    return queued;
-}
-
-static unsigned status_of(const GError *error)
-{
-    switch (vercd_error_from_name(vercd_error_name(error))) {
-    case VERCD_ERROR_USAGE:
-    case VERCD_ERROR_INVALID:
-        return MHD_HTTP_BAD_REQUEST;
-    case VERCD_ERROR_NOT_FOUND:
-        return MHD_HTTP_NOT_FOUND;
-    case VERCD_ERROR_GONE:
-        return MHD_HTTP_GONE;
-    case VERCD_ERROR_DENIED:
-    case VERCD_ERROR_REFUSED:
-    case VERCD_ERROR_UNTRUSTED:
-        return MHD_HTTP_FORBIDDEN;
-    case VERCD_ERROR_EXISTS:
-    case VERCD_ERROR_CONFLICT:
-    case VERCD_ERROR_BUILD_FAILED:
-        return MHD_HTTP_CONFLICT;
-    case VERCD_ERROR_UNAVAILABLE:
-    case VERCD_ERROR_CANCELLED:
-        return MHD_HTTP_SERVICE_UNAVAILABLE;
-    default:
-        return MHD_HTTP_INTERNAL_SERVER_ERROR;
-    }
-}
-
-static enum MHD_Result respond_whole(struct MHD_Connection *connection, const json_t *result,
-                                     const GError *error)
-{
-    g_autoptr(json_t) failure = result ? NULL : error_reply(error);
-    g_autoptr(GBytes) body = vercd_json_encode(result ? result : failure);
-    return respond(connection, result ? MHD_HTTP_OK : status_of(error), "application/json",
-                   MHD_create_response_from_buffer(g_bytes_get_size(body),
-                                                   (void *)g_bytes_get_data(body, NULL),
-                                                   MHD_RESPMEM_MUST_COPY));
-}
-
-static enum MHD_Result add_query(void *arguments, enum MHD_ValueKind kind, const char *key,
+static enum MHD_Result add_query(void *query, enum MHD_ValueKind kind, const char *key,
                                  const char *value)
 {
-    g_autofree char *valid = g_utf8_make_valid(key, -1);
-    json_object_set_new(arguments, valid, value ? vercd_json_message(value) : json_true());
+    g_autofree char *name = g_utf8_make_valid(key, -1);
+    if (json_object_get(query, name) == NULL)
+        json_object_set_new(query, name, json_array());
+    json_array_append_new(json_object_get(query, name),
+                          value ? json_string_nocheck(value) : json_null());
     return MHD_YES;
 }
 
-static json_t *read_arguments(struct MHD_Connection *connection, const GString *body,
-                              GError **error)
+static json_t *read_arguments(const Request *request, const json_t *operation, GError **error)
 {
-    g_autoptr(GBytes) bytes = g_bytes_new_static(body->str, body->len);
-    json_t *arguments = body->len > BODY_LIMIT ? NULL
-                        : body->len > 0        ? vercd_json_decode(bytes, "it", NULL)
-                                               : json_object();
-    if (arguments == NULL)
-        return vercd_fail_null(error, VERCD_ERROR_USAGE,
-                               "the body must be a JSON object of at most 16 MiB");
-    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_query, arguments);
+    g_autoptr(GBytes) bytes = g_bytes_new_static(request->body->str, request->body->len);
+    g_autoptr(GError) problem = NULL;
+    g_autoptr(json_t) query = json_object(),
+                      body = request->body->len > 0 ? vercd_json_decode(bytes, "the body", &problem)
+                                                    : json_object();
+    if (body == NULL)
+        return vercd_fail_null(error, VERCD_ERROR_USAGE, "%s", problem->message);
+    MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, add_query, query);
+    json_t *arguments =
+        vercd_openapi_arguments(request->listener->server->document, operation, query, body, error);
+    if (arguments != NULL && request->ref != NULL) {
+        json_object_del(arguments, "refs");
+        vercd_json_set_string(arguments, "ref", request->ref);
+    }
     return arguments;
 }
 
-static enum MHD_Result answer(VercdServer *self, struct MHD_Connection *connection,
-                              const char *method, const char *path, const GString *body)
+static enum MHD_Result answer(Request *request)
 {
+    struct MHD_Connection *connection = request->connection;
+    if (request->refusal != NULL)
+        return vercd_reply_error(connection, request->status, request->refusal, request->allowed);
+    if (request->page != NULL)
+        return vercd_reply_body(connection, g_steal_pointer(&request->page));
+    vercd_guest_set_state(guest_of(connection), VERCD_GUEST_SERVED);
+
+    VercdServer *self = request->listener->server;
+    const VercdRoute *route = request->route;
+    const json_t *operation = vercd_openapi_operation(self->document, route->method, route->path);
     g_autoptr(GError) problem = NULL;
-    g_autoptr(json_t) arguments = read_arguments(connection, body, &problem);
-    const VercdRoute *route =
-        arguments ? vercd_route_find(method, path, arguments, &problem) : NULL;
-    Call call = {self, route, arguments, -1};
-    const char *accept =
-        MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_ACCEPT);
-    if (route == NULL || g_strcmp0(accept, VERCD_STREAM_TYPE) != 0) {
-        g_autoptr(json_t) result = route ? run_call(&call, &problem) : NULL;
-        return respond_whole(connection, result, problem);
-    }
-    /* When the client leaves, the pipe's other end is closed, and the next event cancels the call.
-     */
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return MHD_NO;
-    call.arguments = g_steal_pointer(&arguments);
-    call.stream = ends[1];
-    vercd_work_push(self->streams, run_stream, g_memdup2(&call, sizeof call));
-    return respond(connection, MHD_HTTP_OK, VERCD_STREAM_TYPE,
-                   MHD_create_response_from_pipe(ends[0]));
+    g_autoptr(json_t) arguments = read_arguments(request, operation, &problem);
+    if (arguments == NULL)
+        return vercd_reply_error(connection, 0, problem, NULL);
+    vercd_route_add_defaults(route, self->daemon->settings, arguments);
+    VercdSending sending =
+        route->open != NULL ? VERCD_SEND_NOTHING
+        : g_strcmp0(vercd_request_header(connection, "Accept"), VERCD_STREAM_TYPE) == 0
+            ? VERCD_SEND_EVENTS
+        : vercd_openapi_gives_text(operation) ? VERCD_SEND_OUTPUT
+                                              : VERCD_SEND_NOTHING;
+    VercdCall call = {self->daemon, arguments, NULL, self};
+    return vercd_reply_exchange(
+        connection,
+        vercd_exchange_start(self->exchanges, route, &call, sending, socket_of(connection)),
+        sending == VERCD_SEND_EVENTS ? VERCD_STREAM_TYPE : "text/plain; charset=utf-8");
 }
 
-static enum MHD_Result on_request(void *self, struct MHD_Connection *connection, const char *path,
-                                  const char *method, const char *version, const char *data,
-                                  size_t *size, void **context)
+static void *on_target(void *listener, const char *target, struct MHD_Connection *connection)
 {
-    GString *body = *context;
-    if (body == NULL) {
-        *context = g_string_new(NULL);
-        return MHD_YES;
+    Request *request = g_new(Request, 1);
+    *request = (Request){listener, connection, target && strstr(target, "%00"),
+                         .body = g_string_new(NULL)};
+    return request;
+}
+
+/* Called for the head, for each part of the body, and once more. The body of a request that is
+ * refused is read and dropped, since a client that is still sending may not see the reply. */
+static enum MHD_Result on_request(void *listener, struct MHD_Connection *connection,
+                                  const char *path, const char *method, const char *version,
+                                  const char *data, size_t *size, void **context)
+{
+    Request *request = *context;
+    if (!request->has_head) {
+        request->has_head = true;
+        admit(request, method, path);
+        const char *length = vercd_request_header(connection, "Content-Length");
+        if (length == NULL || g_ascii_strtoull(length, NULL, 10) <= BODY_LIMIT)
+            return MHD_YES;
+        if (request->refusal == NULL)
+            refuse_large_body(request);
     }
     if (*size == 0)
-        return answer(self, connection, method, path, body);
-    if (body->len <= BODY_LIMIT)
-        g_string_append_len(body, data, (gssize)*size);
+        return answer(request);
+    if (request->refusal == NULL && request->route != NULL) {
+        if (request->body->len + *size > BODY_LIMIT)
+            refuse_large_body(request);
+        else
+            g_string_append_len(request->body, data, (gssize)*size);
+    }
     *size = 0;
     return MHD_YES;
 }
 
-static void on_completed(void *self, struct MHD_Connection *connection, void **context,
+static void on_completed(void *listener, struct MHD_Connection *connection, void **context,
                          enum MHD_RequestTerminationCode code)
 {
-    if (*context != NULL)
-        g_string_free(g_steal_pointer(context), TRUE);
+    g_autofree Request *request = g_steal_pointer(context);
+    if (request == NULL)
+        return;
+    vercd_guest_set_state(guest_of(connection), VERCD_GUEST_UNKNOWN);
+    g_clear_pointer(&request->page, vercd_body_free);
+    g_free(request->ref);
+    g_string_free(request->body, TRUE);
+    g_clear_error(&request->refusal);
+    g_free(request->allowed);
+}
+
+static void on_connection(void *lobby, struct MHD_Connection *connection, void **guest,
+                          enum MHD_ConnectionNotificationCode code)
+{
+    if (code == MHD_CONNECTION_NOTIFY_STARTED)
+        *guest = vercd_lobby_enter(lobby, socket_of(connection));
+    else if (*guest != NULL)
+        vercd_guest_leave(g_steal_pointer(guest));
+}
+
+static void free_listener(Listener *self)
+{
+    g_clear_pointer(&self->http, MHD_stop_daemon);
+    g_clear_pointer(&self->lobby, vercd_lobby_free);
+    g_clear_pointer(&self->door, vercd_door_free);
+    g_free(self);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Listener, free_listener)
+
+/* Takes socket, and door, which may be NULL. Call with the lock held. */
+static bool add_listener(VercdServer *self, int socket, VercdDoor *door, GError **error)
+{
+    g_autoptr(Listener) listener = g_new(Listener, 1);
+    *listener = (Listener){self, door, door ? vercd_lobby_new() : NULL};
+    bool has_tls = door && door->certificate;
+    struct MHD_OptionItem options[6] = {{MHD_OPTION_END}};
+    if (door != NULL) {
+        options[0] = (struct MHD_OptionItem){MHD_OPTION_CONNECTION_LIMIT, VERCD_CONNECTION_LIMIT};
+        options[1] = (struct MHD_OptionItem){MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection,
+                                             listener->lobby};
+    }
+    if (has_tls) {
+        options[2] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_MEM_CERT, 0,
+                                             (void *)g_bytes_get_data(door->certificate, NULL)};
+        options[3] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_MEM_KEY, 0,
+                                             (void *)g_bytes_get_data(door->key, NULL)};
+        options[4] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_VERSIONS};
+    }
+    listener->http = MHD_start_daemon(
+        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
+            (has_tls ? MHD_USE_TLS : 0),
+        0, NULL, NULL, on_request, listener, MHD_OPTION_LISTEN_SOCKET, socket,
+        MHD_OPTION_URI_LOG_CALLBACK, on_target, listener, MHD_OPTION_NOTIFY_COMPLETED, on_completed,
+        listener, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    if (listener->http == NULL && has_tls)
+        return vercd_fail(error, VERCD_ERROR_INVALID,
+                          "cannot start TLS; --tls-cert and --tls-key must be PEM files, with a "
+                          "certificate and its own key, which has no passphrase");
+    if (listener->http == NULL)
+        return vercd_fail(error, VERCD_ERROR_FAILED, "cannot start the daemon's HTTP server");
+    g_ptr_array_add(self->listeners, g_steal_pointer(&listener));
+    return true;
+}
+
+/* Call with the lock held. */
+static const VercdDoor *open_door(VercdServer *self, const VercdListen *wanted, GError **error)
+{
+    if (self->listeners == NULL)
+        return vercd_fail_null(error, VERCD_ERROR_CANCELLED, "the daemon is stopping; try again");
+    VercdDoor *door = vercd_door_open(self->daemon->settings, wanted, error);
+    return door && add_listener(self, g_steal_fd(&door->socket), door, error) ? door : NULL;
+}
+
+const VercdDoor *vercd_server_listen(VercdServer *self, const VercdListen *wanted, GError **error)
+{
+    VERCD_LOCK(&self->lock);
+    return open_door(self, wanted, error);
+}
+
+const VercdDoor *vercd_server_open_page(VercdServer *self, unsigned port, GError **error)
+{
+    VERCD_LOCK(&self->lock);
+    for (guint i = 0; self->listeners && i < self->listeners->len; i++) {
+        const VercdDoor *door = ((Listener *)self->listeners->pdata[i])->door;
+        if (door && door->token_folder == NULL && (port == 0 || port == door->port))
+            return door;
+    }
+    g_autofree char *address = g_strdup_printf("%u", port);
+    return open_door(self, &(VercdListen){address, .is_for_page = true}, error);
+}
+
+const json_t *vercd_server_document(const VercdServer *self)
+{
+    return self->document;
+}
+
+static bool add_unix_socket(VercdServer *self, int socket, GError **error)
+{
+    VERCD_LOCK(&self->lock);
+    return add_listener(self, socket, NULL, error);
 }
 
 VercdServer *vercd_server_start(VercdDaemon *daemon, int listener, GError **error)
 {
     VercdServer *self = g_new(VercdServer, 1);
-    *self = (VercdServer){daemon,
-                          NULL,
-                          vercd_work_new("call", CALL_THREADS),
+    *self = (VercdServer){daemon, vercd_openapi_load(error), vercd_exchanges_new(),
                           PTHREAD_MUTEX_INITIALIZER,
-                          PTHREAD_COND_INITIALIZER,
-                          g_hash_table_new(NULL, NULL)};
-    self->http =
-        MHD_start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC,
-                         0, NULL, NULL, on_request, self, MHD_OPTION_LISTEN_SOCKET, listener,
-                         MHD_OPTION_NOTIFY_COMPLETED, on_completed, self, MHD_OPTION_END);
-    if (self->http != NULL)
+                          g_ptr_array_new_with_free_func((GDestroyNotify)free_listener)};
+    if (self->document != NULL && add_unix_socket(self, listener, error))
         return self;
     vercd_server_stop(self);
-    return vercd_fail_null(error, VERCD_ERROR_FAILED, "cannot start the daemon's HTTP server");
+    return NULL;
 }
 
-static void cancel_calls(VercdServer *self)
+static GPtrArray *take_listeners(VercdServer *self)
 {
     VERCD_LOCK(&self->lock);
-    self->stopping = true;
-    void *progress = NULL;
-    GHashTableIter iter;
-    g_hash_table_iter_init(&iter, self->calls);
-    while (g_hash_table_iter_next(&iter, &progress, NULL))
-        vercd_progress_set_cancelled(progress, true);
-    /* A moment to tell their clients why. */
-    double deadline = vercd_now() + 1;
-    while (g_hash_table_size(self->calls) > 0 &&
-           vercd_wait_until(&self->idle, &self->lock, deadline))
-        continue;
+    return g_steal_pointer(&self->listeners);
 }
 
 void vercd_server_stop(VercdServer *self)
 {
-    cancel_calls(self);
-    g_clear_pointer(&self->http, MHD_stop_daemon);
-    vercd_work_free(self->streams);
-    g_hash_table_unref(self->calls);
+    vercd_exchanges_cancel(self->exchanges);
+    GPtrArray *listeners = take_listeners(self);
+    for (guint i = 0; i < listeners->len; i++)
+        g_clear_pointer(&((Listener *)listeners->pdata[i])->http, MHD_stop_daemon);
+    vercd_exchanges_free(self->exchanges);
+    g_ptr_array_unref(listeners);
+    json_decref(self->document);
     g_free(self);
 }
