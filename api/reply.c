@@ -18,7 +18,8 @@ static enum MHD_Result respond(struct MHD_Connection *connection, unsigned statu
 {
     const char *const headers[][2] = {
         {"Content-Type", type},
-        {"Content-Security-Policy", g_str_has_prefix(type, "text/html") ? PAGE_POLICY : DATA_POLICY},
+        {"Content-Security-Policy",
+         g_str_has_prefix(type, "text/html") ? PAGE_POLICY : DATA_POLICY},
         {"X-Content-Type-Options", "nosniff"},
         {"Cross-Origin-Resource-Policy", "same-origin"},
         {"Cross-Origin-Opener-Policy", "same-origin"},

@@ -81,7 +81,8 @@ bool vercd_call_catch_up(const VercdCall *call, GError **error)
     if (vercd_meta_catch_up(call->daemon->workshop.meta, &problem))
         return true;
     if (!vercd_error_is(problem, VERCD_ERROR_UNAVAILABLE) &&
-        !vercd_error_is(problem, VERCD_ERROR_DENIED) && !vercd_error_is(problem, VERCD_ERROR_NO_SPACE))
+        !vercd_error_is(problem, VERCD_ERROR_DENIED) &&
+        !vercd_error_is(problem, VERCD_ERROR_NO_SPACE))
         return vercd_propagate(error, &problem);
     vercd_progress_note(call->progress, "warning: going by what this machine last knew, since %s",
                         problem->message);

@@ -119,8 +119,8 @@ static bool check_member(const Check *self, const char *key, const json_t *membe
         return vercd_schema_check(self->document, schema, member, name, error);
     g_autoptr(json_t) keys = vercd_json_keys(known);
     g_autofree char *listed = join(keys);
-    return vercd_fail(error, VERCD_ERROR_USAGE, "there is no argument '%.200s'; this takes %s", name,
-                      *listed ? listed : "none");
+    return vercd_fail(error, VERCD_ERROR_USAGE, "there is no argument '%.200s'; this takes %s",
+                      name, *listed ? listed : "none");
 }
 
 static bool check_object(const Check *self, GError **error)

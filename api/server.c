@@ -74,9 +74,9 @@ static bool admit(Request *request, const char *method, const char *path)
 {
     struct MHD_Connection *connection = request->connection;
     const VercdDoor *door = request->listener->door;
-    if (door && !vercd_door_check_site(door, vercd_request_header(connection, "Host"),
-                                       vercd_request_header(connection, "Origin"),
-                                       &request->refusal))
+    if (door &&
+        !vercd_door_check_site(door, vercd_request_header(connection, "Host"),
+                               vercd_request_header(connection, "Origin"), &request->refusal))
         return false;
     if (request->has_nul)
         return refuse(request, 0, VERCD_ERROR_USAGE, "the URL holds %%00, which no name can");
@@ -247,12 +247,12 @@ static bool add_listener(VercdServer *self, int socket, VercdDoor *door, GError 
                                              (void *)g_bytes_get_data(door->key, NULL)};
         options[4] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_VERSIONS};
     }
-    listener->http = MHD_start_daemon(
-        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
-            (has_tls ? MHD_USE_TLS : 0),
-        0, NULL, NULL, on_request, listener, MHD_OPTION_LISTEN_SOCKET, socket,
-        MHD_OPTION_URI_LOG_CALLBACK, on_target, listener, MHD_OPTION_NOTIFY_COMPLETED, on_completed,
-        listener, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    listener->http = MHD_start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD |
+                                          MHD_USE_ITC | (has_tls ? MHD_USE_TLS : 0),
+                                      0, NULL, NULL, on_request, listener, MHD_OPTION_LISTEN_SOCKET,
+                                      socket, MHD_OPTION_URI_LOG_CALLBACK, on_target, listener,
+                                      MHD_OPTION_NOTIFY_COMPLETED, on_completed, listener,
+                                      MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     if (listener->http == NULL && has_tls)
         return vercd_fail(error, VERCD_ERROR_INVALID,
                           "cannot start TLS; --tls-cert and --tls-key must be PEM files, with a "

@@ -62,16 +62,19 @@ static bool run(Cli *cli, GError **error)
     return vercd_daemon_run(cli->settings, folder, tell_user, cli, error);
 }
 
-const Command COMMAND_SERVE = {"serve",
-                               "[DIR]",
-                               "Run the daemon in the foreground, with DIR mounted",
-                               "vercd serve /vercd --trust-store",
-                               0,
-                               1,
-                               OPTIONS({"listen", 0, OPTION_TEXT, "[HOST:]PORT", "Answer on TCP too, with tokens; on loopback without HOST"},
- {"tls-cert", 0, OPTION_TEXT, "FILE", "The certificate chain, in PEM; needed beyond loopback"},
- {"tls-key", 0, OPTION_TEXT, "FILE", "Its private key, in PEM"},
- {VERCD_ON_DEMAND_FLAG, 0, OPTION_SWITCH}),
-                               true,
- run,
+const Command COMMAND_SERVE = {
+    "serve",
+    "[DIR]",
+    "Run the daemon in the foreground, with DIR mounted",
+    "vercd serve /vercd --trust-store",
+    0,
+    1,
+    OPTIONS({"listen", 0, OPTION_TEXT, "[HOST:]PORT",
+             "Answer on TCP too, with tokens; on loopback without HOST"},
+            {"tls-cert", 0, OPTION_TEXT, "FILE",
+             "The certificate chain, in PEM; needed beyond loopback"},
+            {"tls-key", 0, OPTION_TEXT, "FILE", "Its private key, in PEM"},
+            {VERCD_ON_DEMAND_FLAG, 0, OPTION_SWITCH}),
+    true,
+    run,
 };

@@ -12,9 +12,9 @@ static bool open_browser(const VercdSettings *settings, const char *url, GError 
                                 "<title>vercd</title><a href=\"%s\">Open vercd</a>\n",
                                 url, url);
     return vercd_replace_file(path, page, strlen(page), error) &&
-           vercd_spawn(
-               &(VercdSpawn){(const char *[]){"xdg-open", path, NULL}, NULL, "/", (int[]){-1, -1, -1}, 3},
-               error) >= 0;
+           vercd_spawn(&(VercdSpawn){(const char *[]){"xdg-open", path, NULL}, NULL, "/",
+                                     (int[]){-1, -1, -1}, 3},
+                       error) >= 0;
 }
 
 static bool run(Cli *cli, GError **error)
