@@ -62,7 +62,7 @@ class Api:
     def get(self, path, **headers):
         return self.call("GET", path, None, {k.replace("_", "-"): v for k, v in headers.items()})
 
-    def post(self, path, **arguments):
+    def post(self, path, /, **arguments):
         return self.call("POST", path, arguments)
 
 
