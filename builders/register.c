@@ -1,14 +1,18 @@
 #include "builders/register.h"
 
+#include "base/text.h"
 #include "builders/downstream.h"
 #include "builders/follow.h"
 #include "builders/owner.h"
 #include "builders/recipe.h"
 #include "builders/sweep.h"
 #include "meta/publish.h"
+#include "meta/rules.h"
 #include "meta/version.h"
 
 #include <inttypes.h>
+
+#define SIZE_LIMIT (32 * VERCD_MIB) /* of the new recipes and their operations */
 
 /* What one pass over the drafts decides. It is made again if another writer gets in first. */
 typedef struct {
@@ -19,6 +23,8 @@ typedef struct {
     json_t *trusted;   /* by SHA-256: the recipes to accept */
     json_t *heirs;     /* by SHA-256: that of the stored recipe whose trust it shares */
     json_t *warnings;  /* as keys */
+    json_t *depths;    /* by new version: how long a chain of unbuilt ones it waits on */
+    size_t size;
 } Pass;
 
 typedef struct {
@@ -39,6 +45,7 @@ static void clear_pass(Pass *pass)
     json_decref(pass->trusted);
     json_decref(pass->heirs);
     json_decref(pass->warnings);
+    json_decref(pass->depths);
 }
 
 static void clear_registration(Registration *self)
@@ -269,6 +276,31 @@ static json_t *make_version(Registration *self, const VercdDraft *draft, json_t 
                      "experiment", experiment, "state", runs ? "registered" : "built");
 }
 
+/* The log has limits too, but applies them only once all has been decided and uploaded. */
+static bool check_limits(Registration *self, const json_t *recipe, GError **error)
+{
+    Pass *pass = &self->pass;
+    const json_t *op = json_array_get(pass->ops, json_array_size(pass->ops) - 1);
+    pass->size += json_dumpb(recipe, NULL, 0, JSON_COMPACT) + json_dumpb(op, NULL, 0, JSON_COMPACT);
+    if (pass->size > SIZE_LIMIT)
+        return vercd_fail(error, VERCD_ERROR_INVALID,
+                          "the new versions' recipes would take over %s; register them in parts, "
+                          "by name or with a smaller sweep",
+                          vercd_format_size(SIZE_LIMIT).text);
+    int64_t depth = 0;
+    const char *alias = NULL, *ref = vercd_json_text(recipe, "ref");
+    json_t *input = NULL;
+    json_object_foreach (json_object_get(recipe, "inputs"), alias, input)
+        depth = MAX(depth, vercd_json_int(pass->depths, json_string_value(input)));
+    if (json_object_get(recipe, "run") != NULL)
+        vercd_json_set_int(pass->depths, ref, depth + 1);
+    return depth < VERCD_GRAPH_DEPTH_LIMIT ||
+           vercd_fail(error, VERCD_ERROR_INVALID,
+                      "%s would wait on a chain of over %d unbuilt versions; register and build "
+                      "the first part of it first",
+                      ref, VERCD_GRAPH_DEPTH_LIMIT);
+}
+
 /* Decides which version a draft is in one combination, and whether it is asked for as an
  * experiment. The outcome is borrowed. */
 static json_t *decide(Registration *self, const VercdDraft *draft, json_t *overrides,
@@ -303,14 +335,14 @@ static json_t *decide(Registration *self, const VercdDraft *draft, json_t *overr
         json_object_set_new(outcome, "reasons", explain(self, draft, &latest, recipe, overrides));
     }
     json_object_set_new(self->pass.outcomes, identity.text, outcome);
-    return outcome;
+    return !vercd_json_bool(outcome, "new") || check_limits(self, recipe, error) ? outcome : NULL;
 }
 
 static bool make_pass(Registration *self, GError **error)
 {
     clear_pass(&self->pass);
     self->pass = (Pass){json_array(),  json_array(),  json_object(), json_object(),
-                        json_object(), json_object(), json_object()};
+                        json_object(), json_object(), json_object(), .depths = json_object()};
     /* Drafted anew each time, or a recipe that another writer has just replaced would come back. */
     if (vercd_json_bool(self->project->request, "downstream") &&
         !vercd_downstream_draft(self->project, self->pass.warnings, error))

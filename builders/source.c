@@ -95,11 +95,17 @@ typedef struct {
     VercdNode *top;
     GPtrArray *refused;
     VercdProgress *progress;
+    uint32_t count;
 } Listing;
 
 static bool pin_item(const VercdStoreItem *item, void *data, GError **error)
 {
-    const Listing *listing = data;
+    Listing *listing = data;
+    if (++listing->count >= VERCD_ENTRY_LIMIT)
+        return vercd_fail(error, VERCD_ERROR_INVALID,
+                          "it holds more than the %u entries that a version may; name a narrower "
+                          "prefix",
+                          VERCD_ENTRY_LIMIT);
     if (strlen(item->key) < strlen(listing->prefix))
         return true;
     g_autofree char *url = vercd_store_join_url(listing->store->url, item->key);

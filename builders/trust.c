@@ -88,7 +88,11 @@ bool vercd_trust_grant(VercdTrust *self, const char *key, const json_t *recipe, 
         pick_secrets(json_object_get(self->secrets, key), recipe, env);
     }
     g_autoptr(json_t) old = read_grant(self, key);
-    g_autoptr(json_t) grant = json_pack("{so}", "tools", vercd_environment_tools(recipe, env));
+    g_autoptr(json_t) own = vercd_environment_own();
+    const json_t *tools = vercd_environment_names_tools(env) ? env
+                          : old                              ? json_object_get(old, "tools")
+                                                             : own;
+    g_autoptr(json_t) grant = json_pack("{so}", "tools", vercd_environment_tools(recipe, tools));
     vercd_json_set_string(grant, "checkout",
                           checkout ? checkout : vercd_json_string(old, "checkout"));
     return json_equal(old, grant) || write_grant(self, key, grant, error);
@@ -116,7 +120,7 @@ json_t *vercd_trust_terms(VercdTrust *self, const char *key, const json_t *recip
     g_autoptr(json_t) terms = read_grant(self, key);
     if (terms == NULL)
         terms = json_pack("{so}", "tools", vercd_environment_tools(recipe, own));
-    if (env != NULL)
+    if (vercd_environment_names_tools(env))
         json_object_set_new(terms, "tools", vercd_environment_tools(recipe, env));
 
     json_t *secrets = json_object(), *name = NULL;
@@ -147,6 +151,11 @@ json_t *vercd_environment_tools(const json_t *recipe, const json_t *env)
             !vercd_json_contains(json_object_get(recipe, "pass_env"), name))
             json_object_set(tools, name, value);
     return tools;
+}
+
+bool vercd_environment_names_tools(const json_t *env)
+{
+    return json_object_get(env, "PATH") != NULL;
 }
 
 json_t *vercd_environment_own(void)

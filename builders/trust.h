@@ -29,6 +29,9 @@ json_t *vercd_trust_terms(VercdTrust *self, const char *key, const json_t *recip
 /* The variables of env that say where a user's tools are. One that the recipe lists in pass_env is
  * a secret, and so is left out. */
 json_t *vercd_environment_tools(const json_t *recipe, const json_t *env);
+/* Whether env, which may be NULL, is a user's whole environment, as a command sends it, and not
+ * just values for pass_env. If not, the tools on record stay, or else the daemon's own serve. */
+bool vercd_environment_names_tools(const json_t *env);
 /* This process's variables, but for those that are not UTF-8. */
 json_t *vercd_environment_own(void);
 char **vercd_environment_list(const json_t *env);
