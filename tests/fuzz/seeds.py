@@ -253,3 +253,25 @@ def webhdfs():
         join("d", error(404, "FileNotFoundException")),
         join("d", reply({"boolean": True})),
     ]
+
+
+def split():
+    table = (
+        "id,time,lat,lon,weather,speed\n"
+        'a,2024-01-02T03:04:05.5+01:00,48.1,11.5,"rain, ""light""",10\n'
+        "a,2024-01-02 03:04:06Z,48.2,11.6,snow,1e1\r\n"
+        "b,2024-01-03,-90,179.9,,NaN\n"
+        'c,2024-01-03,48.15,11.55,"two\nlines",3\n'
+    )
+    spreadsheet = "sep=;\nReport\nLog ID;Latitude;Longitude;Time;City\n"
+    spreadsheet += "007;48,1;11,5;01/02/2024 1:02 PM;Köln\n007;48,2;1.011,5;13.02.2024 13:03;köln\n"
+    lines = '{"id": 1, "lat": 1.5, "lon": 2, "t": 1700000000, "car": {"name": "x"}}\n'
+    lines += '{"id": "b", "lat": "1", "lon": -2, "t": 5, "car": {"name": null}}\n'
+    return [
+        join("distance=200m\nwhere=speed >= 3\nratios=80/10/10", table),
+        join("group=weather\nwhere=weather != rain|snow", table, "a\nb\n\nc"),
+        join("distance=2mi\nwhere=time < 2024-01-04", table.replace(",", "\t"), "id,x\na,1\n"),
+        join("distance=1km\ngroup=city\ndecimal=comma", spreadsheet.replace("1.011", "11")),
+        join("distance=1km", spreadsheet.encode("utf-16")),
+        join("distance=0m\ngroup=car.name\ncolumn=time=t\nratios=0.5,0.5", lines),
+    ]

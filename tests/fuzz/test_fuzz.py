@@ -15,6 +15,7 @@ BUILD = Path(os.environ.get("VERCD_BUILD", REPOSITORY / "build"))
 TARGETS = sorted(path.stem.removeprefix("fuzz_") for path in Path(__file__).parent.glob("fuzz_*.c"))
 # Some seconds' worth of each.
 RUNS = {
+    "split": 15_000,
     "blocks": 30_000,
     "aws_profile": 20_000,
     "log": 3_000,
