@@ -47,7 +47,7 @@ static Lease *lease_mount(VercdInputs *self, uint32_t serial)
                      sizeof(Lease));
 }
 
-static char *open_input(void *data, const json_t *version, const char *spare,
+static char *open_input(void *data, const json_t *version, const char *item, const char *spare,
                         VercdProgress *progress, void **lease, GError **error)
 {
     VercdInputs *self = data;

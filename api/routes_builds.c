@@ -1,7 +1,9 @@
 /* Building, aborting, logs and shells. api/building.h lists the arguments of a build. */
 #include "api/building.h"
+#include "api/reproducing.h"
 #include "builders/logs.h"
 #include "builders/plan.h"
+#include "builders/reproduce.h"
 #include "builders/shell.h"
 #include "meta/describe.h"
 
@@ -101,8 +103,33 @@ static json_t *open_shell(const VercdCall *call, GError **error)
     return NULL;
 }
 
+/* "refs" is left to /v1/plan, to which a client sends the same request to ask for consent. */
+static json_t *reproduce(const VercdCall *call, GError **error)
+{
+    VercdMeta *meta = call->daemon->workshop.meta;
+    bool upstream = vercd_json_bool(call->arguments, "upstream");
+    g_autoptr(json_t) one = json_pack("{ss}", "ref", vercd_json_text(call->arguments, "ref"));
+    g_autoptr(json_t) version =
+        vercd_call_version(&(VercdCall){call->daemon, one, call->progress}, error);
+    if (version == NULL || !vercd_json_bool(call->arguments, "dry_run"))
+        return version ? vercd_call_reproduce(call, version, upstream, error) : NULL;
+    g_autoptr(json_t) versions = vercd_reproduce_list(meta, version, upstream, error),
+                      refs = json_array();
+    size_t index = 0;
+    json_t *next = NULL;
+    json_array_foreach (versions, index, next)
+        if (vercd_version_check_kept(next, NULL))
+            json_array_append(refs, json_object_get(next, "ref"));
+    return versions ? json_pack("{ss sO}", "ref", vercd_json_text(version, "ref"), "refs", refs)
+                    : NULL;
+}
+
 const VercdRoute VERCD_BUILD_ROUTES[] = {
-    {"POST", "/v1/build", build},        {"POST", "/v1/plan", plan},
-    {"POST", "/v1/abort", abort_builds}, {"GET", "/v1/{ref}/log", send_log},
-    {"POST", "/v1/shell", open_shell},   {0},
+    {"POST", "/v1/{ref}/reproduce", reproduce},
+    {"POST", "/v1/build", build},
+    {"POST", "/v1/plan", plan},
+    {"POST", "/v1/abort", abort_builds},
+    {"GET", "/v1/{ref}/log", send_log},
+    {"POST", "/v1/shell", open_shell},
+    {0},
 };

@@ -2,13 +2,18 @@
 
 #include "base/spawn.h"
 #include "base/text.h"
+#include "builders/items.h"
+#include "builders/recipe.h"
 #include "builders/sandbox.h"
 #include "builders/spec.h"
 #include "meta/unpack.h"
 #include "meta/version.h"
 
+#include <sys/statvfs.h>
 #include <unistd.h>
 
+/* With less than this free, a command is taken to have run out of disk, whatever its status. */
+#define FULL_DISK VERCD_MIB
 #define FINGERPRINT_SECONDS 600
 #define FINGERPRINT_LIMIT VERCD_MIB
 
@@ -43,6 +48,7 @@ void vercd_bench_free(VercdBench *self)
 {
     vercd_bench_close_inputs(self, NULL);
     vercd_work_push(self->workshop->janitor, remove_folder, self->folder);
+    g_clear_pointer(&self->journal, vercd_journal_free);
     g_ptr_array_unref(self->leases);
     json_decref(self->recipe);
     json_decref(self->terms);
@@ -52,6 +58,7 @@ void vercd_bench_free(VercdBench *self)
     g_free(self->code);
     g_free(self->out);
     g_free(self->state);
+    g_free(self->item_link);
     g_free(self);
 }
 
@@ -76,8 +83,8 @@ bool vercd_bench_load_code(VercdBench *self, GError **error)
 }
 
 /* Gives the folder in which the version can be read. place is for a copy, below the bench's own. */
-static char *present(VercdBench *self, const char *ref, const char *place, VercdProgress *progress,
-                     GError **error)
+static char *present(VercdBench *self, const char *ref, const char *item, const char *place,
+                     VercdProgress *progress, GError **error)
 {
     const VercdPresenter *presenter = &self->workshop->presenter;
     g_autofree char *spare = g_build_filename(self->folder, place, NULL);
@@ -86,10 +93,22 @@ static char *present(VercdBench *self, const char *ref, const char *place, Vercd
         !vercd_make_folder(spare, 0755, error))
         return NULL;
     void *lease = NULL;
-    char *path = presenter->open(presenter->data, version, spare, progress, &lease, error);
+    char *path = presenter->open(presenter->data, version, item, spare, progress, &lease, error);
     if (path != NULL)
         g_ptr_array_add(self->leases, lease);
     return path;
+}
+
+static bool note_item_link(VercdBench *self, const char *alias, GError **error)
+{
+    g_autoptr(VercdTree) tree =
+        vercd_recipe_input(self->workshop->meta, self->recipe, alias, error);
+    g_auto(VercdEntry) entry = {0};
+    if (tree == NULL || !vercd_items_entry(tree, self->item, &entry, error))
+        return false;
+    g_free(self->item_link);
+    self->item_link = g_strdup(entry.target);
+    return true;
 }
 
 /* Aliases become names of folders, and a recipe from the store may hold anything. */
@@ -100,11 +119,28 @@ static bool open_input(VercdBench *self, const char *alias, const char *ref,
         return vercd_fail(error, VERCD_ERROR_DAMAGED, "its recipe has the unusable alias '%s'",
                           alias);
     g_autofree char *place = g_build_filename("inputs", alias, NULL);
-    g_autofree char *path = present(self, ref, place, progress, error);
-    if (path == NULL)
+    const json_t *lent = self->lender ? json_object_get(self->lender->inputs, alias) : NULL;
+    const char *item = vercd_json_is(self->recipe, "each", alias) ? self->item : NULL;
+    g_autofree char *path = vercd_json_bool(lent, "is_copy")
+                                ? g_strdup(vercd_json_text(lent, "path"))
+                                : present(self, ref, item, place, progress, error);
+    if (path == NULL || (item != NULL && !note_item_link(self, alias, error)))
         return false;
     json_object_set_new(self->inputs, alias,
-                        json_pack("{ss so}", "ref", ref, "path", vercd_json_message(path)));
+                        json_pack("{ss so sb}", "ref", ref, "path", vercd_json_message(path),
+                                  "is_copy", vercd_path_below(path, self->folder) != NULL));
+    return true;
+}
+
+bool vercd_bench_open_to_lend(VercdBench *self, VercdProgress *progress, GError **error)
+{
+    const char *alias = NULL;
+    json_t *ref = NULL;
+    /* Only the sandbox keeps one run from changing what the next reads. */
+    json_object_foreach (json_object_get(self->recipe, "inputs"), alias, ref)
+        if (!self->workshop->no_sandbox && !vercd_json_is(self->recipe, "each", alias) &&
+            !open_input(self, alias, json_string_value(ref), progress, error))
+            return false;
     return true;
 }
 
@@ -112,7 +148,7 @@ bool vercd_bench_open_built(VercdBench *self, const char *ref, VercdProgress *pr
                             GError **error)
 {
     g_free(self->built);
-    self->built = present(self, ref, "built", progress, error);
+    self->built = present(self, ref, NULL, "built", progress, error);
     return self->built != NULL;
 }
 
@@ -136,6 +172,21 @@ bool vercd_bench_close_inputs(VercdBench *self, GError **error)
     json_object_clear(self->inputs);
     g_clear_pointer(&self->built, g_free);
     return whole;
+}
+
+VercdJournal *vercd_bench_open_journal(VercdBench *self)
+{
+    g_autofree char *path = g_build_filename(self->folder, "log", NULL);
+    self->journal = vercd_journal_new(path);
+    vercd_journal_hide(self->journal, json_object_get(self->terms, "secrets"));
+    return self->journal;
+}
+
+void vercd_bench_trim(VercdBench *self)
+{
+    g_autofree char *copies = g_build_filename(self->folder, "inputs", NULL);
+    vercd_remove_tree(copies, NULL);
+    vercd_remove_tree(self->code, NULL);
 }
 
 static void set_path(json_t *env, const char *name, const char *top, const char *folder,
@@ -191,6 +242,9 @@ static char *compose_script(const VercdBench *self, const char *top, const char 
     g_auto(GStrv) lines = vercd_environment_list(env);
     for (char **line = lines; *line; line++)
         append_word(script, "\nexport ", *line);
+    /* Apart from the rest, since a name need not be text. */
+    if (self->item != NULL)
+        append_word(script, "\nexport VERCD_ITEM=", self->item);
     g_string_append(script, "\necho >&4\nexec 3<&- 4>&-");
     for (; *program; program++)
         append_word(script, " ", *program);
@@ -217,14 +271,22 @@ static GPtrArray *arrange_in_the_open(VercdBench *self, const char *vercd, json_
     const char *alias = NULL;
     json_t *input = NULL;
     json_object_foreach (self->inputs, alias, input) {
-        if (!make_link(vercd_json_text(input, "path"), self->top, "in", alias, error))
+        const char *path = vercd_json_text(input, "path"),
+                   *item = vercd_json_is(self->recipe, "each", alias) ? self->item : NULL;
+        g_autofree char *target = g_build_filename(path, item, NULL),
+                        *name = g_build_filename(alias, item, NULL);
+        if (!make_link(item && self->item_link ? self->item_link : target, self->top, "in", name,
+                       error))
             return NULL;
-        vercd_json_set_string(aliases, vercd_json_text(input, "path"), alias);
+        if (item == NULL || json_object_get(aliases, path) == NULL)
+            vercd_json_set_string(aliases, path, alias);
     }
     return g_ptr_array_new_with_free_func(g_free);
 }
 
-json_t *vercd_bench_launcher(VercdBench *self, const char *const *program, GError **error)
+/* The command line that runs *script, and then NULL. */
+static GPtrArray *prepare(VercdBench *self, const char *const *program, char **script,
+                          GError **error)
 {
     g_autofree char *folder =
         g_build_filename(self->code, vercd_json_text(self->recipe, "folder"), NULL);
@@ -242,7 +304,10 @@ json_t *vercd_bench_launcher(VercdBench *self, const char *const *program, GErro
                             json_object_get(self->terms, "tools"),
                             self->inputs,
                             vercd,
-                            self->built};
+                            self->built,
+                            self->item ? vercd_json_text(self->recipe, "each") : NULL,
+                            self->item,
+                            self->item_link};
     g_autoptr(GPtrArray) words = self->workshop->no_sandbox
                                      ? arrange_in_the_open(self, vercd, aliases, error)
                                      : vercd_sandbox_arguments(&sandbox, aliases, error);
@@ -250,23 +315,33 @@ json_t *vercd_bench_launcher(VercdBench *self, const char *const *program, GErro
         return NULL;
     g_ptr_array_add(words, g_strdup("/bin/sh"));
     g_ptr_array_add(words, g_strdup("/proc/self/fd/3"));
+    g_ptr_array_add(words, NULL);
+    *script = compose_script(self, top, program);
+    return g_steal_pointer(&words);
+}
+
+json_t *vercd_bench_launcher(VercdBench *self, const char *const *program, GError **error)
+{
+    g_autofree char *script = NULL;
+    g_autoptr(GPtrArray) words = prepare(self, program, &script, error);
+    if (words == NULL)
+        return NULL;
     json_t *argv = json_array();
-    for (guint i = 0; i < words->len; i++)
-        json_array_append_new(argv, vercd_json_message(words->pdata[i]));
-    g_autofree char *script = compose_script(self, top, program);
+    for (char **word = (char **)words->pdata; *word; word++)
+        json_array_append_new(argv, vercd_json_message(*word));
     return json_pack("{so so}", "argv", argv, "script", vercd_json_message(script));
 }
 
 bool vercd_bench_run(VercdBench *self, const char *text, VercdCommand command, VercdEnding *ending,
                      GError **error)
 {
-    g_autoptr(json_t) launcher = vercd_bench_launcher(
-        self, (const char *[]){"/bin/bash", "-eo", "pipefail", "-c", text, NULL}, error);
-    if (launcher == NULL)
+    g_autofree char *script = NULL;
+    g_autoptr(GPtrArray) words = prepare(
+        self, (const char *[]){"/bin/bash", "-eo", "pipefail", "-c", text, NULL}, &script, error);
+    if (words == NULL)
         return false;
-    g_autofree const char **argv = vercd_json_strings(json_object_get(launcher, "argv"));
-    command.argv = argv;
-    command.script = vercd_json_text(launcher, "script");
+    command.argv = (const char *const *)words->pdata;
+    command.script = script;
     if (!vercd_supervise(self->workshop->nursery, &command, ending, error))
         return false;
     if (ending->started || ending->timed_out)
@@ -274,6 +349,24 @@ bool vercd_bench_run(VercdBench *self, const char *text, VercdCommand command, V
     if (g_str_has_prefix(ending->complaint, "bwrap:"))
         return vercd_sandbox_fail(ending->complaint, error);
     return vercd_fail(error, VERCD_ERROR_FAILED, "its command cannot start: %s", ending->complaint);
+}
+
+bool vercd_bench_judge(const VercdBench *self, const VercdEnding *ending, GError **error)
+{
+    struct statvfs disk;
+    if (statvfs(self->folder, &disk) == 0 && (uint64_t)disk.f_bavail * disk.f_frsize < FULL_DISK)
+        return vercd_fail(error, VERCD_ERROR_NO_SPACE,
+                          "the disk that holds %s filled up; free some space, and build it again",
+                          self->workshop->folder);
+    if (ending->status == 0 && !ending->timed_out)
+        return true;
+    if (ending->timed_out)
+        return vercd_fail(error, VERCD_ERROR_INVALID, "its command ran past its timeout of %s",
+                          vercd_format_duration(vercd_json_number(self->recipe, "timeout")).text);
+    const char *signal = ending->status > 128 ? sigabbrev_np(ending->status - 128) : NULL;
+    return vercd_fail(error, VERCD_ERROR_INVALID, "its command exited with status %d%s%s",
+                      ending->status, signal ? ", which means killed by SIG" : "",
+                      signal ? signal : "");
 }
 
 static void collect_output(const char *text, size_t size, void *data)
@@ -320,4 +413,38 @@ char *vercd_bench_fingerprint(VercdBench *self, const char *text, VercdProgress 
             error, VERCD_ERROR_INVALID,
             "the fingerprint command printed something other than text; pipe it through sha256sum");
     return g_string_free(g_steal_pointer(&output), FALSE);
+}
+
+/* The first line that one text has and the other lacks, to show what differs. */
+static char *first_extra_line(const char *text, const char *other)
+{
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1), others = g_strsplit(other, "\n", -1);
+    g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
+    for (char **line = others; *line; line++)
+        g_hash_table_add(known, *line);
+    for (char **line = lines; *line; line++)
+        if (!g_hash_table_contains(known, *line))
+            return g_strdup_printf("'%.200s'", *line);
+    return g_strdup("no other line");
+}
+
+bool vercd_bench_check_fingerprint(VercdBench *self, VercdProgress *progress, GError **error)
+{
+    const json_t *fingerprint = json_object_get(self->recipe, "fingerprint");
+    if (fingerprint == NULL)
+        return true;
+    const char *command = vercd_json_text(fingerprint, "command"),
+               *recorded = vercd_json_text(fingerprint, "output");
+    g_autofree char *output = vercd_bench_load_code(self, error)
+                                  ? vercd_bench_fingerprint(self, command, progress, error)
+                                  : NULL;
+    if (output == NULL || strcmp(output, recorded) == 0)
+        return output != NULL;
+    g_autofree char *now = first_extra_line(output, recorded),
+                    *then = first_extra_line(recorded, output);
+    return vercd_fail(
+        error, VERCD_ERROR_FAILED,
+        "its fingerprint '%s' prints %s here, where it printed %s when registered; restore that "
+        "environment, or run 'vercd register' to make a version for this one",
+        command, now, then);
 }

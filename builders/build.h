@@ -1,6 +1,7 @@
 /* builders/build.h: one build on this machine, from its claim to its outcome in the log. */
 #pragma once
 #include "builders/job.h"
+#include "builders/slots.h"
 
 typedef struct {
     const VercdWorkshop *workshop;
@@ -8,6 +9,7 @@ typedef struct {
     const json_t *mandate;
     json_t *recipe, *terms;
     const char *key;
+    VercdSlots *slots; /* of which the caller holds one */
 } VercdBuild;
 
 /* Succeeds once an outcome is committed, be it a failure of the recipe. VERCD_ERROR_CONFLICT means

@@ -1,7 +1,8 @@
 #include "builders/output.h"
 
+#include "builders/items.h"
+#include "builders/recipe.h"
 #include "meta/scan.h"
-#include "meta/version.h"
 
 #include <sys/stat.h>
 
@@ -10,7 +11,8 @@
 typedef struct {
     VercdMeta *meta;
     const json_t *recipe;
-    const char *top; /* as the recipe saw it, as are the next two */
+    const char *item; /* or NULL */
+    const char *top;  /* as the recipe saw it, as are the next two */
     char *out;
     json_t *aliases;
     GHashTable *trees; /* by alias */
@@ -30,9 +32,7 @@ static VercdTree *input_tree(Output *self, const char *alias, GError **error)
     VercdTree *tree = g_hash_table_lookup(self->trees, alias);
     if (tree != NULL)
         return tree;
-    g_autoptr(json_t) version = vercd_version_get(
-        self->meta, vercd_json_text(json_object_get(self->recipe, "inputs"), alias), error);
-    tree = version ? vercd_version_tree(self->meta, version, VERCD_FETCH, error) : NULL;
+    tree = vercd_recipe_input(self->meta, self->recipe, alias, error);
     if (tree != NULL)
         g_hash_table_insert(self->trees, (char *)alias, tree);
     return tree;
@@ -47,10 +47,30 @@ static bool climbs_out(const char *target, int depth)
     return depth < 0;
 }
 
+/* What a run saw of an input: all below one of its entries. */
+typedef struct {
+    VercdTree *tree;
+    uint32_t top;
+} View;
+
+/* As vercd_tree_resolve, but finds nothing outside the view. */
+static bool resolve(View view, uint32_t start, const char *path, VercdEntry *entry, GError **error)
+{
+    if (!vercd_tree_resolve(view.tree, start, path, entry, error))
+        return false;
+    g_auto(VercdEntry) above = {0};
+    uint32_t position = entry->position;
+    for (; view.top > 0 && position > view.top; position = above.parent)
+        if (!vercd_tree_at(view.tree, position, &above, VERCD_FETCH, error))
+            return false;
+    return view.top == 0 || position == view.top ||
+           vercd_fail(error, VERCD_ERROR_NOT_FOUND, "'%s' leads out of the item", path);
+}
+
 /* Copies the names below entry, which lies `inside` folders below what is being linked to and
  * `depth` below the output's top. A link that would lose its target is replaced by it. */
-static VercdNode *graft(Output *self, VercdTree *tree, const VercdEntry *entry, int inside,
-                        int depth, GError **error)
+static VercdNode *graft(Output *self, View view, const VercdEntry *entry, int inside, int depth,
+                        GError **error)
 {
     if (depth > VERCD_DEPTH_LIMIT || ++self->grafted > VERCD_ENTRY_LIMIT)
         return vercd_fail_null(error, VERCD_ERROR_INVALID,
@@ -59,8 +79,8 @@ static VercdNode *graft(Output *self, VercdTree *tree, const VercdEntry *entry, 
     if (entry->type == VERCD_SYMLINK && entry->target[0] != '/' &&
         climbs_out(entry->target, inside - 1)) {
         g_autoptr(GError) problem = NULL;
-        if (vercd_tree_resolve(tree, entry->parent, entry->target, &other, &problem))
-            return graft(self, tree, &other, 0, depth, error);
+        if (resolve(view, entry->parent, entry->target, &other, &problem))
+            return graft(self, view, &other, 0, depth, error);
         if (!vercd_error_is(problem, VERCD_ERROR_NOT_FOUND)) {
             vercd_propagate(error, &problem);
             return NULL;
@@ -69,11 +89,11 @@ static VercdNode *graft(Output *self, VercdTree *tree, const VercdEntry *entry, 
     g_autoptr(VercdNode) node = vercd_node_new_stored(entry);
     VercdPositions children = {0};
     if (entry->type == VERCD_FOLDER &&
-        !vercd_tree_children(tree, entry->position, &children, VERCD_FETCH, error))
+        !vercd_tree_children(view.tree, entry->position, &children, VERCD_FETCH, error))
         return NULL;
     for (uint32_t position = children.first; position < children.end; position++) {
-        VercdNode *child = vercd_tree_at(tree, position, &other, VERCD_FETCH, error)
-                               ? graft(self, tree, &other, inside + 1, depth + 1, error)
+        VercdNode *child = vercd_tree_at(view.tree, position, &other, VERCD_FETCH, error)
+                               ? graft(self, view, &other, inside + 1, depth + 1, error)
                                : NULL;
         if (child == NULL)
             return NULL;
@@ -82,20 +102,50 @@ static VercdNode *graft(Output *self, VercdTree *tree, const VercdEntry *entry, 
     return g_steal_pointer(&node);
 }
 
+static VercdNode *graft_within(Output *self, View view, const char *path, int depth, GError **error)
+{
+    g_auto(VercdEntry) entry = {0};
+    return resolve(view, view.top, path, &entry, error) ? graft(self, view, &entry, 0, depth, error)
+                                                        : NULL;
+}
+
+/* The run's key covers its item alone, so nothing else of that input may reach its output. */
+static VercdNode *graft_item(Output *self, VercdTree *tree, const char *path, int depth,
+                             GError **error)
+{
+    g_auto(VercdEntry) item = {0};
+    if (!vercd_items_entry(tree, self->item, &item, error))
+        return NULL;
+    View view = {tree, item.position};
+    while (path[0] == '/' || (path[0] == '.' && (path[1] == '/' || path[1] == '\0')))
+        path++;
+    if (*path != '\0') {
+        const char *rest = vercd_path_below(path, self->item);
+        return rest ? graft_within(self, view, rest + strspn(rest, "/"), depth, error)
+                    : vercd_fail_null(error, VERCD_ERROR_NOT_FOUND, "it is not the item");
+    }
+    VercdNode *only = graft(self, view, &item, 0, depth + 1, error);
+    VercdNode *folder = only ? vercd_node_new(VERCD_FOLDER) : NULL;
+    if (folder != NULL)
+        vercd_node_set(folder, self->item, only);
+    return folder;
+}
+
 static VercdNode *graft_path(Output *self, const char *alias, const char *path, int depth,
                              GError **error)
 {
     VercdTree *tree = input_tree(self, alias, error);
-    g_auto(VercdEntry) entry = {0};
-    g_autoptr(GError) problem = NULL;
     if (tree == NULL)
         return NULL;
-    if (vercd_tree_resolve(tree, 0, path, &entry, &problem))
-        return graft(self, tree, &entry, 0, depth, error);
+    g_autoptr(GError) problem = NULL;
+    VercdNode *node = self->item && vercd_json_is(self->recipe, "each", alias)
+                          ? graft_item(self, tree, path, depth, &problem)
+                          : graft_within(self, (View){tree}, path, depth, &problem);
     if (vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
         return vercd_fail_null(error, VERCD_ERROR_INVALID, "the input '%s' has no %s", alias, path);
-    vercd_propagate(error, &problem);
-    return NULL;
+    if (problem != NULL)
+        vercd_propagate(error, &problem);
+    return node;
 }
 
 /* What to publish for a link in `folder`: another node, or NULL with no error to keep the link. */
@@ -200,7 +250,7 @@ static bool fail_missing(const char *output, GError **error)
         output);
 }
 
-static bool check_outputs(VercdNode *top, const json_t *recipe, GError **error)
+bool vercd_output_check(VercdNode *top, const json_t *recipe, GError **error)
 {
     g_autofree const char **outputs = vercd_json_strings(json_object_get(recipe, "outputs"));
     for (const char **output = outputs; *output; output++)
@@ -209,13 +259,14 @@ static bool check_outputs(VercdNode *top, const json_t *recipe, GError **error)
     return true;
 }
 
-VercdNode *vercd_output_read(VercdMeta *meta, const json_t *recipe, const char *folder,
-                             const json_t *paths, VercdProgress *progress, GError **error)
+VercdNode *vercd_output_read(const VercdBench *bench, VercdProgress *progress, GError **error)
 {
+    const json_t *recipe = bench->recipe, *paths = bench->paths;
     const char *seen_top = vercd_json_text(paths, "top"), *alias = NULL;
     g_auto(Output) self = {
-        meta,
+        bench->workshop->meta,
         recipe,
+        bench->item,
         seen_top,
         g_build_filename(seen_top, "out", NULL),
         json_copy(json_object_get(paths, "aliases")),
@@ -225,24 +276,40 @@ VercdNode *vercd_output_read(VercdMeta *meta, const json_t *recipe, const char *
         g_autofree char *path = g_build_filename(seen_top, "in", alias, NULL);
         vercd_json_set_string(self.aliases, path, alias);
     }
-    g_autoptr(VercdNode) top = scan_output(folder, "the output", progress, error);
+    g_autoptr(VercdNode) top = scan_output(bench->out, "the output", progress, error);
     if (top == NULL || !settle_links(&self, top, self.out, 0, error) ||
-        !check_outputs(top, recipe, error))
+        !vercd_output_check(top, recipe, error))
         return NULL;
     vercd_node_seal(top);
     return g_steal_pointer(&top);
 }
 
-bool vercd_output_check_stored(VercdTree *tree, const json_t *recipe, GError **error)
+static bool check_folder(VercdTree *tree, uint32_t folder, const json_t *recipe, GError **error)
 {
     g_autofree const char **outputs = vercd_json_strings(json_object_get(recipe, "outputs"));
     for (const char **output = outputs; *output; output++) {
         g_auto(VercdEntry) entry = {0};
         g_autoptr(GError) problem = NULL;
-        if (!vercd_tree_resolve(tree, 0, *output, &entry, &problem))
+        if (!vercd_tree_resolve(tree, folder, *output, &entry, &problem))
             return vercd_error_is(problem, VERCD_ERROR_NOT_FOUND)
                        ? fail_missing(*output, error)
                        : vercd_propagate(error, &problem);
     }
+    return true;
+}
+
+bool vercd_output_check_stored(VercdTree *tree, const json_t *recipe, GError **error)
+{
+    if (json_object_get(recipe, "each") == NULL || json_object_get(recipe, "outputs") == NULL)
+        return check_folder(tree, 0, recipe, error);
+    VercdPositions items;
+    if (!vercd_tree_children(tree, 0, &items, VERCD_FETCH, error))
+        return false;
+    for (uint32_t position = items.first; position < items.end; position++)
+        if (!check_folder(tree, position, recipe, error)) {
+            g_autofree char *name = vercd_tree_path(tree, position);
+            g_prefix_error(error, "item '%s': ", name);
+            return false;
+        }
     return true;
 }

@@ -148,8 +148,7 @@ static bool build_here(State *self, VercdBuild *build, GError **error)
         return true;
     }
     g_autoptr(VercdSlot) slot = g_steal_pointer(&self->slot);
-    g_autofree char *gpus = vercd_slot_gpus(slot);
-    json_object_set_new(terms, "grants", json_pack("{ss*}", "CUDA_VISIBLE_DEVICES", gpus));
+    vercd_slot_grant(slot, terms);
     build->terms = terms;
     return vercd_build_run(build, error);
 }
@@ -171,7 +170,8 @@ static bool advance(State *self, GError **error)
         !vercd_plan_permit(workshop, self->version, self->recipe, &asker, error) ||
         !vercd_recipe_build_key(self->meta, self->recipe, &key, error))
         return false;
-    VercdBuild build = {workshop, self->job, self->mandate, self->recipe, NULL, key.text};
+    VercdBuild build = {workshop, self->job, self->mandate,       self->recipe,
+                        NULL,     key.text,  self->pursuit->slots};
     g_autoptr(json_t) result = find(self, VERCD_TABLE_RESULTS, key.text);
     if (result != NULL)
         return vercd_build_reuse(&build, result, error);

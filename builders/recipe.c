@@ -21,7 +21,7 @@ bool vercd_recipe_build_key(VercdMeta *meta, const json_t *recipe, VercdHex *key
     g_autoptr(json_t) essence = json_pack("{s{}}", "inputs");
     vercd_json_copy(essence, recipe,
                     VERCD_KEYS("code", "folder", "run", "config", "params", "env", "fingerprint",
-                               "image", "fresh"));
+                               "image", "fresh", "each"));
     const char *alias = NULL;
     json_t *ref = NULL;
     json_object_foreach (json_object_get(recipe, "inputs"), alias, ref) {
@@ -35,6 +35,14 @@ bool vercd_recipe_build_key(VercdMeta *meta, const json_t *recipe, VercdHex *key
     }
     *key = vercd_json_digest(essence);
     return true;
+}
+
+VercdTree *vercd_recipe_input(VercdMeta *meta, const json_t *recipe, const char *alias,
+                              GError **error)
+{
+    g_autoptr(json_t) version =
+        vercd_version_get(meta, vercd_json_text(json_object_get(recipe, "inputs"), alias), error);
+    return version ? vercd_version_tree(meta, version, VERCD_FETCH, error) : NULL;
 }
 
 G_GNUC_PRINTF(2, 3) static void say(json_t *phrases, const char *format, ...)

@@ -141,6 +141,15 @@ static void add_mount_links(GPtrArray *argv, const VercdSandbox *sandbox, const 
     }
 }
 
+static void add_item(GPtrArray *argv, const VercdSandbox *sandbox, const char *path,
+                     const char *inside)
+{
+    g_autofree char *from = g_build_filename(path, sandbox->item, NULL),
+                    *to = g_build_filename(inside, sandbox->item, NULL);
+    add(argv, "--tmpfs", inside, sandbox->item_link ? "--symlink" : "--ro-bind",
+        sandbox->item_link ? sandbox->item_link : from, to, "--remount-ro", inside, NULL);
+}
+
 static void add_own_folders(GPtrArray *argv, const VercdSandbox *sandbox)
 {
     add(argv, "--bind", sandbox->top, VERCD_SANDBOX_TOP, NULL);
@@ -153,7 +162,10 @@ static void add_own_folders(GPtrArray *argv, const VercdSandbox *sandbox)
     json_t *input = NULL;
     json_object_foreach ((json_t *)sandbox->inputs, alias, input) {
         g_autofree char *inside = g_build_filename(VERCD_SANDBOX_TOP, "in", alias, NULL);
-        add(argv, "--ro-bind", vercd_json_text(input, "path"), inside, NULL);
+        if (g_strcmp0(alias, sandbox->each) == 0)
+            add_item(argv, sandbox, vercd_json_text(input, "path"), inside);
+        else
+            add(argv, "--ro-bind", vercd_json_text(input, "path"), inside, NULL);
     }
 }
 

@@ -14,6 +14,8 @@ typedef struct {
     const json_t *inputs;      /* by alias: {"ref", "path"} */
     const char *program;       /* vercd itself */
     const char *built;         /* appears, read-only, as out/; or NULL */
+    /* Of the input `each`, if that is given, only item is seen: as it is, or as a symlink. */
+    const char *each, *item, *item_link;
 } VercdSandbox;
 
 /* The command line, up to the program to run. aliases gets each path inside at which an input can

@@ -10,6 +10,7 @@
 /* Smaller builds may pass one that waits for room, but only this often, or it might wait for ever.
  */
 #define PASSES 16
+#define LOOK_SECONDS 0.05
 
 struct VercdSlots {
     pthread_mutex_t lock; /* guards all, and each slot */
@@ -71,7 +72,8 @@ static bool try_grant(VercdSlots *self, VercdSlot *slot)
     self->memory -= slot->memory;
     g_queue_unlink(&self->waiting, &slot->link);
     slot->is_granted = true;
-    slot->granted(slot->data);
+    if (slot->granted != NULL)
+        slot->granted(slot->data);
     return true;
 }
 
@@ -158,6 +160,23 @@ VercdSlot *vercd_slots_ask(VercdSlots *self, const json_t *recipe, const json_t 
     return slot;
 }
 
+VercdSlot *vercd_slots_await(VercdSlots *self, const json_t *recipe, json_t *terms,
+                             VercdProgress *progress, GError **error)
+{
+    g_autoptr(VercdSlot) slot =
+        vercd_slots_ask(self, recipe, json_object_get(terms, "tools"), NULL, NULL, error);
+    if (slot == NULL)
+        return NULL;
+    for (; !vercd_slot_is_granted(slot); vercd_sleep(LOOK_SECONDS)) {
+        vercd_progress_detail(progress, "waiting for other builds to make room");
+        if (!vercd_progress_add(progress, 0, error))
+            return NULL;
+    }
+    vercd_progress_detail(progress, NULL);
+    vercd_slot_grant(slot, terms);
+    return g_steal_pointer(&slot);
+}
+
 bool vercd_slot_is_granted(VercdSlot *slot)
 {
     VERCD_LOCK(&slot->slots->lock);
@@ -168,6 +187,12 @@ char *vercd_slot_gpus(VercdSlot *slot)
 {
     VERCD_LOCK(&slot->slots->lock);
     return slot->gpus->len > 0 ? g_strjoinv(",", (char **)slot->gpus->pdata) : NULL;
+}
+
+void vercd_slot_grant(VercdSlot *slot, json_t *terms)
+{
+    g_autofree char *gpus = vercd_slot_gpus(slot);
+    json_object_set_new(terms, "grants", json_pack("{ss*}", "CUDA_VISIBLE_DEVICES", gpus));
 }
 
 void vercd_slot_free(VercdSlot *slot)

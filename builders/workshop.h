@@ -11,9 +11,10 @@
 /* The way that inputs reach a build: through a mount, or as a copy. */
 typedef struct {
     /* Gives the folder in which a built version can be read, and in *lease what close needs.
-     * spare is an empty folder that lasts as long. */
-    char *(*open)(void *data, const json_t *version, const char *spare, VercdProgress *progress,
-                  void **lease, GError **error);
+     * spare is an empty folder that lasts as long, and is the result if a copy is made. item, if
+     * given, is the only top-level name that is needed. */
+    char *(*open)(void *data, const json_t *version, const char *item, const char *spare,
+                  VercdProgress *progress, void **lease, GError **error);
     /* Fails if a read of that folder failed, since a recipe may have carried on without it. */
     bool (*close)(void *data, void *lease, GError **error);
     void *data;

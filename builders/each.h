@@ -1,0 +1,10 @@
+/* builders/each.h: running a recipe once for each item, in parallel. Finished runs are stored in
+ * batches, also when the whole fails or is stopped. */
+#pragma once
+#include "builders/run.h"
+#include "builders/slots.h"
+
+/* As vercd_run_produce, for any recipe. With `each`, the output has a folder for every item, and
+ * lies in the store already unless whole has no key. The caller holds one slot, in which runs take
+ * turns; more are asked of slots. */
+bool vercd_each_produce(VercdRun *whole, VercdSlots *slots, GError **error);

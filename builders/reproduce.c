@@ -1,0 +1,122 @@
+#include "builders/reproduce.h"
+
+#include "base/sync.h"
+#include "base/text.h"
+#include "builders/each.h"
+#include "meta/difference.h"
+#include "meta/publish.h"
+#include "meta/ref.h"
+#include "meta/version.h"
+
+#define LISTED_PATHS 1000
+#define LOG_TAIL 2048
+
+/* The log's rules bound the depth of this recursion, and allow no cycle. */
+static bool visit(VercdMeta *meta, const json_t *version, bool upstream, json_t *seen, json_t *list,
+                  GError **error)
+{
+    const char *ref = vercd_json_text(version, "ref"), *alias = NULL;
+    if (json_object_get(seen, ref) != NULL)
+        return true;
+    json_object_set_new(seen, ref, json_true());
+    json_t *name = NULL, *inputs = json_object_get(version, "inputs");
+    json_object_foreach (upstream || vercd_is_release(ref) ? inputs : NULL, alias, name) {
+        g_autoptr(json_t) input = vercd_version_get(meta, json_string_value(name), error);
+        if (input == NULL ||
+            (!vercd_json_is(input, "artifact", vercd_json_text(version, "artifact")) &&
+             !visit(meta, input, upstream, seen, list, error)))
+            return false;
+    }
+    if (json_object_get(version, "code") != NULL)
+        json_array_append(list, (json_t *)version);
+    return true;
+}
+
+json_t *vercd_reproduce_list(VercdMeta *meta, const json_t *version, bool upstream, GError **error)
+{
+    const char *ref = vercd_json_text(version, "ref");
+    if (!vercd_version_check_kept(version, error))
+        return NULL;
+    if (!vercd_version_is_built(version))
+        return vercd_fail_null(
+            error, VERCD_ERROR_INVALID,
+            "%s is not built, so there is nothing to compare with; run 'vercd build %s' first", ref,
+            ref);
+    g_autoptr(json_t) seen = json_object(), list = json_array();
+    if (!visit(meta, version, upstream, seen, list, error))
+        return NULL;
+    if (json_array_size(list) == 0)
+        return vercd_fail_null(error, VERCD_ERROR_INVALID,
+                               "%s is data that was added, and has no recipe to run again; 'vercd "
+                               "verify %s' checks its bytes",
+                               ref, ref);
+    return g_steal_pointer(&list);
+}
+
+static bool compare(VercdRun *run, VercdTree *recorded, VercdSlots *slots, json_t *answer,
+                    GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    if (vercd_each_produce(run, slots, &problem)) {
+        json_object_set_new(
+            answer, "identical",
+            json_boolean(vercd_hash_equal(&run->output->id, &vercd_tree_info(recorded)->id)));
+        json_t *files =
+            vercd_difference_list((VercdSide){.tree = recorded}, (VercdSide){.node = run->output},
+                                  LISTED_PATHS, run->progress, error);
+        return json_object_set_new(answer, "files", files) == 0;
+    }
+    if (!vercd_error_is(problem, VERCD_ERROR_INVALID))
+        return vercd_propagate(error, &problem);
+    g_autoptr(GBytes) tail = vercd_journal_tail(run->journal, LOG_TAIL, &(uint64_t){0});
+    g_autofree char *cause = vercd_journal_mask(run->journal, problem->message),
+                    *log = vercd_text_of(tail);
+    vercd_json_set_string(answer, "error", cause);
+    vercd_json_set_string(answer, "log", log);
+    return true;
+}
+
+typedef struct {
+    VercdMeta *meta;
+    const json_t *answer;
+} Recording;
+
+static bool record(void *data, GError **error)
+{
+    const Recording *self = data;
+    g_autoptr(GBytes) report = vercd_json_encode(self->answer);
+    g_autoptr(json_t) blobs = vercd_publish_records(self->meta, &report, 1, error);
+    return blobs != NULL &&
+           vercd_meta_commit(self->meta,
+                             json_pack("[{ss ss sb sO}]", "op", "reproduction", "version",
+                                       vercd_json_text(self->answer, "ref"), "identical",
+                                       vercd_json_bool(self->answer, "identical"), "report",
+                                       json_array_get(blobs, 0)),
+                             error);
+}
+
+json_t *vercd_reproduce(const VercdWorkshop *workshop, VercdSlots *slots, const json_t *version,
+                        json_t *recipe, json_t *terms, VercdProgress *progress, GError **error)
+{
+    const char *ref = vercd_json_text(version, "ref");
+    g_autoptr(VercdTree) recorded = vercd_version_tree(workshop->meta, version, VERCD_FETCH, error);
+    if (recorded == NULL || !vercd_meta_prepare_to_write(workshop->meta, error))
+        return NULL;
+    vercd_progress_begin(progress, 0, "", "Reproducing %s", ref);
+    g_autoptr(VercdSlot) slot = vercd_slots_await(slots, recipe, terms, progress, error);
+    g_auto(VercdRun) run = {slot ? vercd_bench_new(workshop, recipe, terms, error) : NULL,
+                            json_object(), .progress = progress};
+    if (run.bench == NULL || !vercd_bench_check_fingerprint(run.bench, progress, error))
+        return NULL;
+    run.journal = vercd_bench_open_journal(run.bench);
+    double started = vercd_now();
+    g_autofree char *host = vercd_log_writer();
+    g_autoptr(json_t) answer =
+        json_pack("{ss sb ss}", "ref", ref, "identical", false, "host", host);
+    if (!compare(&run, recorded, slots, answer, error))
+        return NULL;
+    json_object_set_new(answer, "seconds", json_real(vercd_now() - started));
+    return vercd_run_persist(&run, record, NULL, &(Recording){workshop->meta, answer}, error)
+               ? g_steal_pointer(&answer)
+               : NULL;
+}
