@@ -8,6 +8,8 @@
 
 /* A request that has queued this long behind others that failed does not try for itself. */
 #define QUEUE_SECONDS 3
+/* A failure that comes sooner costs the next reader little to meet for itself. */
+#define LONG_WAIT_SECONDS 1
 
 static int errno_of(const GError *error)
 {
@@ -69,33 +71,43 @@ static bool should_try_again(const Request *request, const GError *error, double
            vercd_now() - started < fs->options.workshop->claim_timeout;
 }
 
-static void answer_deferred(const Deferred *deferred)
+/* Fails without trying where others have just tried in vain. */
+static bool try_deferred(const Deferred *deferred, VercdStalls *stalls, GError **error)
 {
     const Request *request = &deferred->request;
-    for (double started = vercd_now();; vercd_sleep(0.2)) {
-        g_autoptr(GError) problem = NULL;
-        if (request->fs->closing)
-            vercd_error_set(&problem, VERCD_ERROR_CANCELLED, "the mount is closing");
-        else if (started - deferred->since > QUEUE_SECONDS &&
-                 request->fs->last_outage > deferred->since && !request->fs->options.is_private)
-            vercd_error_set(&problem, VERCD_ERROR_FAILED,
-                            "the store does not answer; 'vercd status' says more");
-        else if (deferred->handler(request, &problem))
-            return;
-        if (vercd_error_is(problem, VERCD_ERROR_UNAVAILABLE))
-            request->fs->last_outage = vercd_now();
-        if (!should_try_again(request, problem, started)) {
-            vercd_fs_reply_error(request, problem);
-            return;
-        }
-    }
+    VercdFs *fs = request->fs;
+    if (fs->closing)
+        return vercd_fail(error, VERCD_ERROR_CANCELLED, "the mount is closing");
+    if (vercd_stalls_follows_timeout(stalls, request) ||
+        (vercd_now() - deferred->since > QUEUE_SECONDS && fs->last_outage > deferred->since &&
+         !fs->options.is_private))
+        /* A build's read would otherwise try again, though its output is lost already. */
+        return vercd_fail(error,
+                          fs->options.is_private ? VERCD_ERROR_FAILED : VERCD_ERROR_UNAVAILABLE,
+                          "the store does not answer; 'vercd status' says more");
+    if (deferred->handler(request, error))
+        return true;
+    if (vercd_error_is(*error, VERCD_ERROR_UNAVAILABLE))
+        fs->last_outage = vercd_now();
+    return false;
 }
 
 static void run_deferred(void *data)
 {
     g_autofree Deferred *deferred = data;
-    answer_deferred(deferred);
-    vercd_stalls_remove(vercd_channel_stalls(deferred->request.fs->channel), &deferred->request);
+    const Request *request = &deferred->request;
+    VercdStalls *stalls = vercd_channel_stalls(request->fs->channel);
+    g_autoptr(GError) problem = NULL;
+    for (double started = vercd_now();
+         !try_deferred(deferred, stalls, &problem) && should_try_again(request, problem, started);
+         vercd_sleep(0.2))
+        g_clear_error(&problem);
+    if (vercd_error_is(problem, VERCD_ERROR_UNAVAILABLE) &&
+        vercd_now() - deferred->since > LONG_WAIT_SECONDS)
+        vercd_stalls_note_timeout(stalls, request);
+    if (problem != NULL)
+        vercd_fs_reply_error(request, problem);
+    vercd_stalls_remove(stalls, request);
 }
 
 void vercd_fs_defer(const Request *request, Handler handler)

@@ -1,5 +1,6 @@
 #include "fs/stalls.h"
 
+#include "base/hash.h"
 #include "base/sync.h"
 #include "fs/channel.h"
 #include "fs/reader.h"
@@ -10,6 +11,13 @@
 /* The kernel sends INTERRUPT only at a reader's first signal, and a later one may be the fatal one.
  */
 #define SIGNAL_SECONDS 0.2
+#define FOLLOW_SECONDS 0.5
+#define TIMEOUT_COUNT 1024
+
+typedef struct {
+    uint64_t subject;
+    double time;
+} Timeout;
 
 typedef struct {
     uint64_t unique;
@@ -23,6 +31,8 @@ struct VercdStalls {
     pthread_mutex_t lock;
     GHashTable *stalls;  /* lock; by unique */
     VercdTicker *ticker; /* lock; started at the first signal */
+    Timeout
+        timeouts[TIMEOUT_COUNT]; /* lock; the last of each subject, unless another took its place */
 };
 
 VercdStalls *vercd_stalls_new(struct fuse_session *session)
@@ -96,4 +106,24 @@ void vercd_stalls_remove(VercdStalls *self, const Request *request)
     const Stall *stall = g_hash_table_lookup(self->stalls, &request->unique);
     if (stall != NULL && stall->owner == request)
         g_hash_table_remove(self->stalls, &request->unique);
+}
+
+static uint64_t subject_of(const Request *request)
+{
+    return vercd_checksum(request->name, request->name ? strlen(request->name) : 0, request->node);
+}
+
+void vercd_stalls_note_timeout(VercdStalls *self, const Request *request)
+{
+    uint64_t subject = subject_of(request);
+    VERCD_LOCK(&self->lock);
+    self->timeouts[subject % TIMEOUT_COUNT] = (Timeout){subject, vercd_now()};
+}
+
+bool vercd_stalls_follows_timeout(VercdStalls *self, const Request *request)
+{
+    uint64_t subject = subject_of(request);
+    VERCD_LOCK(&self->lock);
+    const Timeout *last = &self->timeouts[subject % TIMEOUT_COUNT];
+    return last->subject == subject && vercd_now() - last->time < FOLLOW_SECONDS;
 }

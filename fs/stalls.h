@@ -16,3 +16,9 @@ void vercd_stalls_free(VercdStalls *self);
  * releases with the reader, such as a listing's snapshot. */
 void vercd_stalls_add(VercdStalls *self, const Request *request);
 void vercd_stalls_remove(VercdStalls *self, const Request *request);
+
+/* The kernel lets readers of one name or page ask only in turn, so each would wait out a deadline
+ * of its own. Instead, those that come straight after a request that waited in vain share its fate.
+ */
+void vercd_stalls_note_timeout(VercdStalls *self, const Request *request);
+bool vercd_stalls_follows_timeout(VercdStalls *self, const Request *request);

@@ -16,6 +16,8 @@ from teamwork import HDFS, S3, add_files, read_all
 BLOCK = 64 << 10
 BLOCK_HEADER = 12
 READ_DEADLINE = 30
+# For so long after a wait in vain, the next reader of the same file is not made to wait again.
+SHARED_FAILURE_SECONDS = 0.5
 
 
 @pytest.fixture(params=[S3, HDFS])
@@ -169,6 +171,7 @@ def test_in_an_outage_the_cached_is_read_the_rest_is_eio_and_all_recovers(
 
     remote.start() if outage == "down" else remote.clear()
     eventually(lambda: "store_error" not in home.status())
+    time.sleep(SHARED_FAILURE_SECONDS)
     assert read_all(mount / "datasets/d/v1") == files
     assert read_all(mount / "datasets/other/v1") == {"file": b"other"}
     assert [read_all(mount / model / "v1") for model in recipes] == [{"file": b"done\n"}] * 3
@@ -226,7 +229,7 @@ def test_readers_of_a_silent_store_can_be_killed_and_other_signals_change_nothin
     for victim, number in victims:
         victim.send_signal(number)
     assert [victim.wait(DEADLINE) for victim, _ in victims] == [-number for _, number in victims]
-    # Had they ended only because the daemon gave up on the store, this one would have too.
+    # Had they ended only because the daemon gave up on the store, the survivor's read would fail.
     released.append(True)
     assert survivor.communicate(timeout=DEADLINE)[0] == f"{files[paths[0].name][0]}\n"
     assert read_all(datasets / "d/v1") == files
@@ -253,6 +256,9 @@ def test_every_wait_for_a_silent_store_ends_by_its_deadline(make_home, make_proj
     add = writer.start(VERCD, "add", "datasets/new", new_tree(writer, {"file": "new"}))
     # Three times as many as the daemon has threads for, so most of them queue.
     readers = [home.start("cat", folder / name) for name in uncached[8:]]
+    # The kernel lets those who want the same page or name ask only one after the other.
+    for path in (folder / uncached[-1], folder.parent / "v2"):
+        readers += [home.start("cat", path) for _ in range(20)]
     eventually(lambda: rule.hits > 10 and all(map(is_asleep, readers)))
     assert (folder / cached).read_bytes() == files[cached]
     assert all(reader.poll() is None for reader in readers)
@@ -260,7 +266,6 @@ def test_every_wait_for_a_silent_store_ends_by_its_deadline(make_home, make_proj
     for command in (add, build):
         assert "no answer in time" in command.communicate(timeout=DEADLINE)[1]
         assert command.returncode == 1
-    print(time.monotonic() - started)
 
     remote.clear()
     builder.run("build", "models/m")
