@@ -39,7 +39,7 @@ struct VercdCache {
     GHashTable *flights;   /* lock; the start of an object's id to a GSList of Flight */
     unsigned flight_count; /* lock */
     bool is_on_network;    /* a folder store that is no local disk */
-    _Atomic uint64_t read, missed, fetched, requests;
+    _Atomic uint64_t read, missed, fetched, requests, in_place;
 };
 
 static bool is_on_network(const VercdStore *store)
@@ -105,7 +105,8 @@ VercdOrigin *vercd_cache_origin(VercdCache *self)
 
 VercdCacheCounts vercd_cache_counts(VercdCache *self)
 {
-    return (VercdCacheCounts){self->read, self->missed, self->fetched, self->requests};
+    return (VercdCacheCounts){self->read, self->missed, self->fetched, self->requests,
+                              self->in_place};
 }
 
 bool vercd_cache_is_needed(VercdCache *self, const VercdPin *pin)
@@ -325,8 +326,10 @@ static bool fetch(VercdCache *self, const Request *request, GError **error)
 static bool serve(VercdCache *self, const Request *request, VercdWait wait, GError **error)
 {
     if (!vercd_cache_is_needed(self, request->place.pin) &&
-        (wait == VERCD_FETCH || !self->is_on_network) && read_in_place(self, request))
+        (wait == VERCD_FETCH || !self->is_on_network) && read_in_place(self, request)) {
+        self->in_place += request->place.range.length;
         return true;
+    }
     if (!read_held(self, request)) {
         if (wait == VERCD_LOCAL_ONLY)
             return vercd_fail(error, VERCD_ERROR_WOULD_FETCH, "not in the cache");

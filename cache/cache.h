@@ -19,6 +19,7 @@ typedef struct {
     uint64_t missed;   /* those of them that had to wait for a store */
     uint64_t fetched;  /* bytes that came from stores, read-ahead included */
     uint64_t requests; /* in this many fetches */
+    uint64_t in_place; /* bytes of a local store that were read in place */
 } VercdCacheCounts;
 
 /* Borrows its arguments for its life. */
