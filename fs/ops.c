@@ -161,6 +161,8 @@ static void on_init(void *fs, struct fuse_conn_info *connection)
 {
     connection->want &= ~(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_READDIRPLUS_AUTO |
                           FUSE_CAP_SPLICE_READ | FUSE_CAP_SPLICE_WRITE);
+    /* With this, a reader that uses O_DIRECT waits where the kernel reports no signal. */
+    connection->want &= ~FUSE_CAP_ASYNC_DIO;
     connection->want |= connection->capable & (FUSE_CAP_READDIRPLUS | FUSE_CAP_CACHE_SYMLINKS |
                                                FUSE_CAP_EXPLICIT_INVAL_DATA);
     /* Reads that wait for the store count against this, and cached ones must not queue behind them.

@@ -200,7 +200,7 @@ def read_mapped(home, path):
 def test_readers_of_a_silent_store_can_be_killed_and_other_signals_change_nothing(
     make_home, remote
 ):
-    files = random_files(3, 300_000)
+    files = random_files(4, 300_000)
     publish(make_home, remote, d=files, a={"file": b"a"}, b={"file": b"b"})
     home = make_home(**remote.settings)
     datasets = home.mount() / "datasets"
@@ -217,11 +217,12 @@ def test_readers_of_a_silent_store_can_be_killed_and_other_signals_change_nothin
     victims = [
         (mapper, signal.SIGKILL),
         (home.start("cat", paths[2]), signal.SIGTERM),
+        (home.start("dd", "iflag=direct", "bs=256k", f"if={paths[3]}"), signal.SIGKILL),
         (home.start("cat", datasets / "a/v1/file"), signal.SIGKILL),
         (home.start("cat", datasets / "d/v2/file"), signal.SIGHUP),
         (home.start("ls", datasets / "b/v1"), signal.SIGTERM),
     ]
-    eventually(lambda: rule.hits >= 6 and all(is_asleep(victim) for victim, _ in victims))
+    eventually(lambda: rule.hits >= 7 and all(is_asleep(victim) for victim, _ in victims))
     survivor.send_signal(signal.SIGTERM)
     # The kernel reports only a reader's first signal.
     mapper.send_signal(signal.SIGUSR1)
