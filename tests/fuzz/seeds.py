@@ -152,7 +152,8 @@ models:
 """
     circle = "models: {a: {run: a, inputs: {b: models/b}}, b: {run: b, inputs: {a: models/a}}}"
     examples = [path.read_text() for path in sorted(REPOSITORY.glob("examples/*/vercd.yaml"))]
-    return [every_key, circle, "\ufeffmodel:\r\n\té: !!str ~\n---\n", *examples]
+    slips = "models: {a: {run: [x]}}", "models: {a: {runn: x}}"
+    return [every_key, circle, *slips, "\ufeffmodel:\r\n\té: !!str ~\n---\n", *examples]
 
 
 def words():
@@ -265,13 +266,13 @@ def split():
     )
     spreadsheet = "sep=;\nReport\nLog ID;Latitude;Longitude;Time;City\n"
     spreadsheet += "007;48,1;11,5;01/02/2024 1:02 PM;Köln\n007;48,2;1.011,5;13.02.2024 13:03;köln\n"
-    lines = '{"id": 1, "lat": 1.5, "lon": 2, "t": 1700000000, "car": {"name": "x"}}\n'
-    lines += '{"id": "b", "lat": "1", "lon": -2, "t": 5, "car": {"name": null}}\n'
+    lines = '{"id": 1, "lat": 1.5, "lon": 2, "t": 1700000000, "car": "x", "more": {"a": []}}\n'
+    lines += '{"id": "b", "lat": "1", "lon": -2, "t": 5, "car": true}\n'
     return [
         join("distance=200m\nwhere=speed >= 3\nratios=80/10/10", table),
         join("group=weather\nwhere=weather != rain|snow", table, "a\nb\n\nc"),
         join("distance=2mi\nwhere=time < 2024-01-04", table.replace(",", "\t"), "id,x\na,1\n"),
         join("distance=1km\ngroup=city\ndecimal=comma", spreadsheet.replace("1.011", "11")),
         join("distance=1km", spreadsheet.encode("utf-16")),
-        join("distance=0m\ngroup=car.name\ncolumn=time=t\nratios=0.5,0.5", lines),
+        join("distance=0m\ngroup=car\ncolumn=time=t\nratios=0.5,0.5", lines),
     ]
