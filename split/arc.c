@@ -97,3 +97,24 @@ double vercd_arc_gap(const VercdArc *self, const VercdArc *other)
                      vercd_arc_squared_gap_to_point(other, &self->b)};
     return sqrt(MIN(MIN(ends[0], ends[1]), MIN(ends[2], ends[3])));
 }
+
+static VercdVector nearest_point(const VercdArc *self, const VercdVector *point)
+{
+    VercdVector foot = mix(point, 1, &self->normal, -vercd_vector_dot(point, &self->normal)),
+                to_a = mix(point, 1, &self->a, -1), to_b = mix(point, 1, &self->b, -1);
+    if (is_beside(self, point) && normalize(&foot))
+        return foot;
+    return vercd_vector_dot(&to_a, &to_a) < vercd_vector_dot(&to_b, &to_b) ? self->a : self->b;
+}
+
+bool vercd_arc_divide(const VercdArc *self, const VercdArc *other, VercdVector *normal)
+{
+    const VercdVector *ends[] = {&self->a, &self->b, &other->a, &other->b};
+    for (int i = 0; i < 4; i++) {
+        VercdVector across = nearest_point(i < 2 ? other : self, ends[i]),
+                    step = i < 2 ? mix(ends[i], 1, &across, -1) : mix(&across, 1, ends[i], -1);
+        if (i == 0 || vercd_vector_dot(&step, &step) < vercd_vector_dot(normal, normal))
+            *normal = step;
+    }
+    return normalize(normal);
+}

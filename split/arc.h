@@ -26,3 +26,6 @@ double vercd_gap_of_metres(double metres);
 VercdArc vercd_arc_between(const VercdVector *a, const VercdVector *b);
 double vercd_arc_squared_gap_to_point(const VercdArc *self, const VercdVector *point);
 double vercd_arc_gap(const VercdArc *self, const VercdArc *other);
+/* For arcs that do not touch: the normal, on self's side, of the great circle midway between their
+ * nearest points. False if there is none. */
+bool vercd_arc_divide(const VercdArc *self, const VercdArc *other, VercdVector *normal);

@@ -8,8 +8,10 @@
 #include <string.h>
 
 #define LEAF_LEGS 8
-#define DIMENSIONS 6   /* of a leg: both its ends */
-#define ROUNDING 1e-11 /* added to each reach, so that no rounding hides a leg */
+#define DIVIDING_STEPS 12
+#define DIMENSIONS 6      /* of a leg: both its ends */
+#define ACROSS DIMENSIONS /* one more to halve a node in: away from its axis */
+#define ROUNDING 1e-11    /* added to each reach, so that no rounding hides a leg */
 
 typedef struct {
     VercdVector ends[2];
@@ -99,13 +101,42 @@ static Node make_node(Leg *legs, size_t count)
     return node;
 }
 
-static Node *halves_of(Node *node)
+static double position(const Node *node, const Leg *leg, int dimension)
+{
+    if (dimension != ACROSS)
+        return coordinate(leg, dimension);
+    return (vercd_vector_dot(&leg->ends[0], &node->axis.normal) +
+            vercd_vector_dot(&leg->ends[1], &node->axis.normal)) /
+           2;
+}
+
+/* Long legs that run side by side overlap however they are cut lengthwise, so they are first parted
+ * into lanes. */
+static void consider_lanes(Node *node, double gap)
+{
+    double low = INFINITY, high = -INFINITY, squared_lengths = 0;
+    for (const Leg *leg = node->legs; leg < node->legs + node->count; leg++) {
+        double across = position(node, leg, ACROSS);
+        low = MIN(low, across);
+        high = MAX(high, across);
+        squared_lengths += 2 - 2 * vercd_vector_dot(&leg->ends[0], &leg->ends[1]);
+    }
+    double width = high - low;
+    if (width > MAX(gap, node->reach) / 2 &&
+        squared_lengths > (double)node->count * width * width) {
+        node->widest = ACROSS;
+        node->middle = (low + high) / 2;
+    }
+}
+
+static Node *halves_of(Node *node, double gap)
 {
     if (node->halves != NULL)
         return node->halves;
+    consider_lanes(node, gap);
     size_t lower = 0;
     for (size_t i = 0; i < node->count; i++)
-        if (coordinate(&node->legs[i], node->widest) < node->middle) {
+        if (position(node, &node->legs[i], node->widest) < node->middle) {
             Leg leg = node->legs[i];
             node->legs[i] = node->legs[lower];
             node->legs[lower++] = leg;
@@ -188,18 +219,82 @@ static void compare_leaves(const Search *search, const Node *a, const Node *b)
         }
 }
 
+/* The end that lies least far towards side * normal, and how far that is. */
+static const VercdVector *hindmost(const Node *node, const VercdVector *normal, double side,
+                                   double *least)
+{
+    const VercdVector *found = &node->legs->ends[0];
+    *least = INFINITY;
+    for (const Leg *leg = node->legs; leg < node->legs + node->count; leg++)
+        for (int i = 0; i < 2; i++) {
+            double height = side * vercd_vector_dot(&leg->ends[i], normal);
+            found = height < *least ? &leg->ends[i] : found;
+            *least = MIN(*least, height);
+        }
+    return found;
+}
+
+/* Replaces two arcs by the nearest two sides of the triangles that they form with two points.
+ * Returns their gap. */
+static double draw_nearer(VercdArc *arcs, const VercdVector *const *points)
+{
+    VercdArc sides[2][3];
+    for (int i = 0; i < 2; i++) {
+        sides[i][0] = arcs[i];
+        sides[i][1] = vercd_arc_between(&arcs[i].a, points[i]);
+        sides[i][2] = vercd_arc_between(&arcs[i].b, points[i]);
+    }
+    double least = INFINITY;
+    for (int i = 0; i < 3; i++)
+        for (int j = 0; j < 3; j++) {
+            double gap = vercd_arc_gap(&sides[0][i], &sides[1][j]);
+            if (gap > least)
+                continue;
+            least = gap;
+            arcs[0] = sides[0][i];
+            arcs[1] = sides[1][j];
+        }
+    return least;
+}
+
+/* Whether some great circle keeps the nodes more than the gap apart. Reach is too rough to tell for
+ * two busy roads, or parked cars, that are only just so. This closes in on the nearest edges of
+ * their convex hulls, with a pass over all their legs for each step. */
+static bool are_divided(const Search *search, const Node *a, const Node *b)
+{
+    size_t fewer = MIN(a->count, b->count);
+    if (fewer <= LEAF_LEGS || MAX(a->count, b->count) > fewer * fewer)
+        return false;
+    VercdArc arcs[] = {a->axis, b->axis};
+    VercdVector normal;
+    for (int step = 0; step < DIVIDING_STEPS && vercd_arc_divide(&arcs[0], &arcs[1], &normal);
+         step++) {
+        double a_clear = 0, b_clear = 0;
+        const VercdVector *points[] = {hindmost(a, &normal, 1, &a_clear),
+                                       hindmost(b, &normal, -1, &b_clear)};
+        if (a_clear >= 0 && b_clear >= 0 && a_clear + b_clear > asin(search->gap) + ROUNDING)
+            return true;
+        if (draw_nearer(arcs, points) <= search->gap)
+            break;
+    }
+    return false;
+}
+
 static void compare_nodes(const Search *search, Node *a, Node *b)
 {
-    if (is_settled(a, b) || vercd_arc_gap(&a->axis, &b->axis) > search->gap + a->reach + b->reach)
+    if (is_settled(a, b))
+        return;
+    double excess = vercd_arc_gap(&a->axis, &b->axis) - search->gap;
+    if (excess > a->reach + b->reach || (excess > 0 && are_divided(search, a, b)))
         return;
     if (is_leaf(a) && is_leaf(b)) {
         compare_leaves(search, a, b);
     } else if (is_leaf(b) || (!is_leaf(a) && a->reach > b->reach)) {
-        compare_nodes(search, &halves_of(a)[0], b);
-        compare_nodes(search, &halves_of(a)[1], b);
+        compare_nodes(search, &halves_of(a, search->gap)[0], b);
+        compare_nodes(search, &halves_of(a, search->gap)[1], b);
     } else {
-        compare_nodes(search, a, &halves_of(b)[0]);
-        compare_nodes(search, a, &halves_of(b)[1]);
+        compare_nodes(search, a, &halves_of(b, search->gap)[0]);
+        compare_nodes(search, a, &halves_of(b, search->gap)[1]);
     }
     is_settled(a, b);
 }
@@ -211,7 +306,7 @@ static void search_within(const Search *search, Node *node)
     if (is_leaf(node)) {
         compare_leaves(search, node, node);
     } else {
-        Node *halves = halves_of(node);
+        Node *halves = halves_of(node, search->gap);
         search_within(search, &halves[0]);
         search_within(search, &halves[1]);
         compare_nodes(search, &halves[0], &halves[1]);

@@ -114,6 +114,23 @@ static void find_csv_header(VercdSheet *self)
     }
 }
 
+/* Python writes a missing number as NaN, which JSON lacks. */
+static json_t *parse_line(const char *start, const char *end, json_error_t *parsing)
+{
+    g_autoptr(GString) text = g_string_sized_new(end - start);
+    for (bool in_string = false; start < end; start++) {
+        in_string ^= *start == '"';
+        bool is_nan = !in_string && strncmp(start, "NaN", 3) == 0;
+        size_t extra = is_nan ? 2 : *start == '\\' && start + 1 < end;
+        if (extra > 0)
+            g_string_append_len(text, is_nan ? "null" : start, is_nan ? 4 : 2);
+        else
+            g_string_append_c(text, *start);
+        start += extra;
+    }
+    return json_loadb(text->str, text->len, JSON_REJECT_DUPLICATES, parsing);
+}
+
 /* *object is NULL for an empty line. */
 static bool read_object(VercdCsv *lines, json_t **object, GError **error)
 {
@@ -127,11 +144,11 @@ static bool read_object(VercdCsv *lines, json_t **object, GError **error)
     if (start == lines->next)
         return true;
     json_error_t parsing;
-    *object = json_loadb(start, lines->next - start, JSON_REJECT_DUPLICATES, &parsing);
+    *object = parse_line(start, lines->next, &parsing);
     return json_is_object(*object) ||
            vercd_fail(error, VERCD_ERROR_INVALID,
                       "%s:%u: not a JSON object (%s); write one whole object on each line",
-                      lines->file, line, *object ? "it is a list" : parsing.text);
+                      lines->file, line, *start == '[' ? "it is a list" : parsing.text);
 }
 
 static bool find_json_keys(VercdSheet *self, GError **error)

@@ -106,20 +106,27 @@ def test_the_order_of_rows_makes_no_difference_and_the_seed_does(split):
     assert split(header + "".join(rows), "--distance", "50m", "--seed", "2") != parts
 
 
-def test_thousands_of_logs_in_two_depots_form_two_groups(split):
-    """Comparing each pair of these 200,000 points would outlast the test's deadline."""
+@pytest.mark.parametrize("length", [5, 50_000], ids=["depots", "roads"])
+def test_two_crowds_just_beyond_the_distance_are_parted_until_one_point_strays(split, length):
+    """Comparing the pairs among these 200,000 points would outlast the test's deadline."""
     rng = random.Random(2)
+
+    def place(along, across):
+        return (along + across) / 2**0.5 / 111_195, 20 + (along - across) / 2**0.5 / 111_195
+
     tracks = {
-        f"{depot}-{number}": [
-            (48 + depot * 0.0012 + rng.uniform(0, 1e-4), 11 + rng.uniform(0, 1e-4))
-            for _ in range(50)
+        f"{side}-{number}": [
+            place(along, side * 106 + rng.uniform(0, 5))
+            for along in sorted(rng.uniform(0, length) for _ in range(50))
         ]
-        for depot in range(2)
+        for side in range(2)
         for number in range(2000)
     }
     parts = split(table_of(tracks), "--distance", "100m", "--ratios", "50/50")
     assert len({(name[0], part) for name, part in parts.items()}) == 2
     assert Counter(parts.values()) == {"train": 2000, "test": 2000}
+    tracks["1-77"][25] = place(length / 2, 104.5)
+    assert len(set(split(table_of(tracks), "--distance", "100m").values())) == 1
 
 
 def test_ids_are_split_75_15_10_unless_told_and_one_more_moves_few(split, tmp_path):

@@ -55,6 +55,8 @@ FORMS = {
     "times of day": timed("9:59:59", "10:00:00,1", "10:00:00,25"),
     "thousands": timed("999.5", "1,000.5", "1,000,000"),
     "json lines": json_lines(float),
+    "json lines with NaN": json_lines(float)
+    + json.dumps({"note": '"\\', "log_id": "007", "lat": float("nan"), "lon": None}),
     "json lines of text": json_lines(str),
 }
 
@@ -177,6 +179,7 @@ def test_the_decimal_mark_can_be_given(split):
 
 
 def test_ids_in_json_may_be_numbers(split):
+    assert split('{"id": "NaN"}', "--by-id").keys() == {"NaN"}
     assert split('{"id": 7}\n{"id": 8.0}\n{"id": "07"}\n', "--by-id").keys() == {"7", "8", "07"}
 
 
