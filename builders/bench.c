@@ -394,12 +394,13 @@ char *vercd_bench_fingerprint(VercdBench *self, const char *text, VercdProgress 
                                               .output = collect_output,
                                               .data = output,
                                               .errors_apart = true,
+                                              .output_limit = FINGERPRINT_LIMIT,
                                               .progress = progress},
                                &ending, error);
     json_decref(plain.paths);
     if (!ran)
         return NULL;
-    if (ending.timed_out || output->len > FINGERPRINT_LIMIT)
+    if (ending.timed_out)
         return vercd_fail_null(error, VERCD_ERROR_INVALID,
                                "the fingerprint command may run for %s and print %s at most",
                                vercd_format_duration(FINGERPRINT_SECONDS).text,

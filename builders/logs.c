@@ -19,9 +19,8 @@ GBytes *vercd_logs_read(const VercdWorkshop *workshop, const json_t *version, Ve
                    : NULL;
     }
     g_autofree char *path = vercd_journal_path(workshop, version);
-    GBytes *left = vercd_json_is(version, "state", "registered")
-                       ? vercd_read_file(path, VERCD_BLOB_LIMIT, NULL)
-                       : NULL;
+    GBytes *left =
+        vercd_json_is(version, "state", "registered") ? vercd_journal_digest_file(path) : NULL;
     return left ? left : vercd_version_log(workshop->meta, version, wait, error);
 }
 
@@ -30,15 +29,10 @@ static bool send_from_job(VercdJob *job, bool follow, VercdProgress *progress, G
     vercd_autofd int fd = open(vercd_job_log_path(job), O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return vercd_fail_errno(error, "cannot read %s", vercd_job_log_path(job));
-    g_autofree char *part = g_malloc(PART);
     uint64_t offset = 0;
     for (bool last = !follow;; last = vercd_job_wait(job, 0.1)) {
-        for (ssize_t count = PART; count == PART; offset += MAX(count, 0)) {
-            count = vercd_pread_all(fd, part, PART, offset);
-            vercd_progress_output(progress, part, MAX(count, 0));
-            if (!vercd_progress_add(progress, 0, error))
-                return false;
-        }
+        if (!vercd_journal_send(fd, &offset, progress, error))
+            return false;
         if (last)
             return true;
     }

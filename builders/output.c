@@ -16,13 +16,17 @@ typedef struct {
     char *out;
     json_t *aliases;
     GHashTable *trees; /* by alias */
-    uint32_t grafted;
+    /* The first pass over the links only counts, so that too many are refused in little memory. */
+    bool is_counting;
+    uint64_t entries;
+    json_t *counts; /* of what a link stands for, by tree and position */
 } Output;
 
 static void clear_output(Output *self)
 {
     g_free(self->out);
     json_decref(self->aliases);
+    json_decref(self->counts);
     g_hash_table_unref(self->trees);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Output, clear_output)
@@ -67,68 +71,97 @@ static bool resolve(View view, uint32_t start, const char *path, VercdEntry *ent
            vercd_fail(error, VERCD_ERROR_NOT_FOUND, "'%s' leads out of the item", path);
 }
 
+static bool graft_linked(Output *self, View view, const VercdEntry *entry, int depth,
+                         VercdNode **copy, GError **error);
+
 /* Copies the names below entry, which lies `inside` folders below what is being linked to and
  * `depth` below the output's top. A link that would lose its target is replaced by it. */
-static VercdNode *graft(Output *self, View view, const VercdEntry *entry, int inside, int depth,
-                        GError **error)
+static bool graft(Output *self, View view, const VercdEntry *entry, int inside, int depth,
+                  VercdNode **copy, GError **error)
 {
-    if (depth > VERCD_DEPTH_LIMIT || ++self->grafted > VERCD_ENTRY_LIMIT)
-        return vercd_fail_null(error, VERCD_ERROR_INVALID,
-                               "it leads in a circle, or past the limits of a version");
+    if (depth > VERCD_DEPTH_LIMIT)
+        return vercd_fail(error, VERCD_ERROR_INVALID,
+                          "it leads in a circle, or to folders more than %d deep",
+                          VERCD_DEPTH_LIMIT);
     g_auto(VercdEntry) other = {0};
     if (entry->type == VERCD_SYMLINK && entry->target[0] != '/' &&
         climbs_out(entry->target, inside - 1)) {
         g_autoptr(GError) problem = NULL;
         if (resolve(view, entry->parent, entry->target, &other, &problem))
-            return graft(self, view, &other, 0, depth, error);
-        if (!vercd_error_is(problem, VERCD_ERROR_NOT_FOUND)) {
-            vercd_propagate(error, &problem);
-            return NULL;
-        }
+            return graft_linked(self, view, &other, depth, copy, error);
+        if (!vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
+            return vercd_propagate(error, &problem);
     }
-    g_autoptr(VercdNode) node = vercd_node_new_stored(entry);
+    g_autoptr(VercdNode) node = self->is_counting ? NULL : vercd_node_new_stored(entry);
     VercdPositions children = {0};
     if (entry->type == VERCD_FOLDER &&
         !vercd_tree_children(view.tree, entry->position, &children, VERCD_FETCH, error))
-        return NULL;
+        return false;
+    self->entries += children.end - children.first;
     for (uint32_t position = children.first; position < children.end; position++) {
-        VercdNode *child = vercd_tree_at(view.tree, position, &other, VERCD_FETCH, error)
-                               ? graft(self, view, &other, inside + 1, depth + 1, error)
-                               : NULL;
-        if (child == NULL)
-            return NULL;
-        vercd_node_set(node, other.name, child);
+        VercdNode *child = NULL;
+        if (!vercd_tree_at(view.tree, position, &other, VERCD_FETCH, error) ||
+            !graft(self, view, &other, inside + 1, depth + 1, &child, error))
+            return false;
+        if (node != NULL)
+            vercd_node_set(node, other.name, child);
     }
-    return g_steal_pointer(&node);
+    *copy = g_steal_pointer(&node);
+    return true;
 }
 
-static VercdNode *graft_within(Output *self, View view, const char *path, int depth, GError **error)
+/* What many links lead to is counted once. */
+static bool graft_linked(Output *self, View view, const VercdEntry *entry, int depth,
+                         VercdNode **copy, GError **error)
+{
+    if (!self->is_counting || entry->type != VERCD_FOLDER)
+        return graft(self, view, entry, 0, depth, copy, error);
+    g_autofree char *key =
+        g_strdup_printf("%p %u %u", (void *)view.tree, view.top, entry->position);
+    uint64_t before = self->entries;
+    if (json_object_get(self->counts, key) == NULL &&
+        !graft(self, view, entry, 0, depth, copy, error))
+        return false;
+    self->entries += vercd_json_int(self->counts, key);
+    vercd_json_set_int(self->counts, key, (int64_t)(self->entries - before));
+    return self->entries <= VERCD_ENTRY_LIMIT ||
+           vercd_fail(error, VERCD_ERROR_INVALID,
+                      "with it, the output has more than the %u entries that a version may; link "
+                      "to less",
+                      VERCD_ENTRY_LIMIT);
+}
+
+static bool graft_within(Output *self, View view, const char *path, int depth, VercdNode **copy,
+                         GError **error)
 {
     g_auto(VercdEntry) entry = {0};
-    return resolve(view, view.top, path, &entry, error) ? graft(self, view, &entry, 0, depth, error)
-                                                        : NULL;
+    return resolve(view, view.top, path, &entry, error) &&
+           graft_linked(self, view, &entry, depth, copy, error);
 }
 
 /* The run's key covers its item alone, so nothing else of that input may reach its output. */
-static VercdNode *graft_item(Output *self, VercdTree *tree, const char *path, int depth,
-                             GError **error)
+static bool graft_item(Output *self, VercdTree *tree, const char *path, int depth, VercdNode **copy,
+                       GError **error)
 {
     g_auto(VercdEntry) item = {0};
     if (!vercd_items_entry(tree, self->item, &item, error))
-        return NULL;
+        return false;
     View view = {tree, item.position};
     while (path[0] == '/' || (path[0] == '.' && (path[1] == '/' || path[1] == '\0')))
         path++;
     if (*path != '\0') {
         const char *rest = vercd_path_below(path, self->item);
-        return rest ? graft_within(self, view, rest + strspn(rest, "/"), depth, error)
-                    : vercd_fail_null(error, VERCD_ERROR_NOT_FOUND, "it is not the item");
+        return rest ? graft_within(self, view, rest + strspn(rest, "/"), depth, copy, error)
+                    : vercd_fail(error, VERCD_ERROR_NOT_FOUND, "it is not the item");
     }
-    VercdNode *only = graft(self, view, &item, 0, depth + 1, error);
-    VercdNode *folder = only ? vercd_node_new(VERCD_FOLDER) : NULL;
-    if (folder != NULL)
-        vercd_node_set(folder, self->item, only);
-    return folder;
+    VercdNode *only = NULL;
+    if (!graft_linked(self, view, &item, depth + 1, &only, error))
+        return false;
+    if (only != NULL) {
+        *copy = vercd_node_new(VERCD_FOLDER);
+        vercd_node_set(*copy, self->item, only);
+    }
+    return true;
 }
 
 static VercdNode *graft_path(Output *self, const char *alias, const char *path, int depth,
@@ -138,14 +171,15 @@ static VercdNode *graft_path(Output *self, const char *alias, const char *path, 
     if (tree == NULL)
         return NULL;
     g_autoptr(GError) problem = NULL;
-    VercdNode *node = self->item && vercd_json_is(self->recipe, "each", alias)
-                          ? graft_item(self, tree, path, depth, &problem)
-                          : graft_within(self, (View){tree}, path, depth, &problem);
+    VercdNode *copy = NULL;
+    if (self->item && vercd_json_is(self->recipe, "each", alias)
+            ? graft_item(self, tree, path, depth, &copy, &problem)
+            : graft_within(self, (View){tree}, path, depth, &copy, &problem))
+        return copy;
     if (vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
         return vercd_fail_null(error, VERCD_ERROR_INVALID, "the input '%s' has no %s", alias, path);
-    if (problem != NULL)
-        vercd_propagate(error, &problem);
-    return node;
+    vercd_propagate(error, &problem);
+    return NULL;
 }
 
 /* What to publish for a link in `folder`: another node, or NULL with no error to keep the link. */
@@ -180,6 +214,7 @@ static bool settle_links(Output *self, VercdNode *folder, const char *path, int 
                          GError **error)
 {
     g_autoptr(GPtrArray) children = vercd_node_children(folder);
+    self->entries += children->len;
     for (guint i = 0; i < children->len; i++) {
         VercdNode *child = children->pdata[i];
         if (vercd_is_file(child->type))
@@ -202,6 +237,16 @@ static bool settle_links(Output *self, VercdNode *folder, const char *path, int 
             vercd_node_set(folder, child->name, replacement);
     }
     return true;
+}
+
+static bool settle_all_links(Output *self, VercdNode *top, GError **error)
+{
+    self->counts = json_object();
+    self->is_counting = true;
+    if (!settle_links(self, top, self->out, 0, error))
+        return false;
+    self->is_counting = false;
+    return settle_links(self, top, self->out, 0, error);
 }
 
 /* Whatever is wrong with the files is the recipe's doing; messages name them as it saw them. */
@@ -277,7 +322,7 @@ VercdNode *vercd_output_read(const VercdBench *bench, VercdProgress *progress, G
         vercd_json_set_string(self.aliases, path, alias);
     }
     g_autoptr(VercdNode) top = scan_output(bench->out, "the output", progress, error);
-    if (top == NULL || !settle_links(&self, top, self.out, 0, error) ||
+    if (top == NULL || !settle_all_links(&self, top, error) ||
         !vercd_output_check(top, recipe, error))
         return NULL;
     vercd_node_seal(top);
