@@ -48,18 +48,55 @@ static bool fetch_stored(VercdStore *store, const VercdPlace *place, uint8_t *ou
             if (vercd_blocks_check(place, out))
                 return true;
         } else if (vercd_error_is(problem, VERCD_ERROR_NOT_FOUND)) {
-            return vercd_fail(
-                error, VERCD_ERROR_DAMAGED,
-                "the object %s is missing from %s; copy it there from a backup or a replica", key,
-                store->url);
+            return vercd_fail(error, VERCD_ERROR_DAMAGED,
+                              "the object %s is missing from %s; 'vercd verify' names what is "
+                              "lost, and repairs it from a replica",
+                              key, store->url);
         } else {
             return vercd_propagate(error, &problem);
         }
     }
     return vercd_fail(error, VERCD_ERROR_DAMAGED,
                       "the object %s in %s is damaged between bytes %" PRIu64 " and %" PRIu64
-                      "; replace it from a backup or a replica",
+                      "; 'vercd verify' names what is lost, and repairs it from a replica",
                       key, store->url, place->range.offset, vercd_range_end(place->range));
+}
+
+static VercdStore *locate_pin(VercdOrigin *self, const VercdPin *pin, char **key, GError **error)
+{
+    VercdStore *store = vercd_remotes_locate(self->remotes, pin->url, key, error);
+    return store != NULL && store->is_local
+               ? vercd_fail_null(error, VERCD_ERROR_DAMAGED, "a manifest pins the local file %s",
+                                 pin->url)
+               : store;
+}
+
+static bool fail_pinned(const VercdPin *pin, GError **problem, GError **error)
+{
+    bool gone = vercd_error_is(*problem, VERCD_ERROR_NOT_FOUND);
+    if (!gone && !vercd_error_is(*problem, VERCD_ERROR_CHANGED))
+        return vercd_propagate(error, problem);
+    return vercd_fail(
+        error, VERCD_ERROR_CHANGED,
+        "%s has %s since it was pinned; register the source again to pin it as it now is", pin->url,
+        gone ? "been deleted" : "changed");
+}
+
+static bool compare_with_pin(const VercdStoreItem *item, void *data, GError **error)
+{
+    const VercdPin *pin = data;
+    return (item->size == pin->size && strcmp(item->tag, pin->tag) == 0) ||
+           vercd_fail(error, VERCD_ERROR_CHANGED, "it has changed");
+}
+
+bool vercd_origin_check_pin(VercdOrigin *self, const VercdPin *pin, GError **error)
+{
+    g_autofree char *key = NULL;
+    g_autoptr(GError) problem = NULL;
+    VercdStore *store = locate_pin(self, pin, &key, error);
+    return store != NULL &&
+           (vercd_store_stat(store, key, compare_with_pin, (void *)pin, &problem) ||
+            fail_pinned(pin, &problem, error));
 }
 
 static bool fetch_pinned(VercdOrigin *self, const VercdPlace *place, uint8_t *out, GError **error)
@@ -69,25 +106,15 @@ static bool fetch_pinned(VercdOrigin *self, const VercdPlace *place, uint8_t *ou
     VercdRange range = {place->range.offset / stride * VERCD_BLOCK_SIZE,
                         place->range.length - blocks * VERCD_BLOCK_HEADER};
     g_autofree char *key = NULL;
-    VercdStore *store = vercd_remotes_locate(self->remotes, place->pin->url, &key, error);
+    VercdStore *store = locate_pin(self, place->pin, &key, error);
     if (store == NULL)
         return false;
-    if (store->is_local)
-        return vercd_fail(error, VERCD_ERROR_DAMAGED, "a manifest pins the local file %s",
-                          place->pin->url);
 
     /* Read into the end of out, then move each block forward behind its header. */
     uint8_t *content = out + blocks * VERCD_BLOCK_HEADER;
     g_autoptr(GError) problem = NULL;
-    if (!vercd_store_read(store, key, place->pin->tag, range, content, &problem)) {
-        bool gone = vercd_error_is(problem, VERCD_ERROR_NOT_FOUND);
-        if (!gone && !vercd_error_is(problem, VERCD_ERROR_CHANGED))
-            return vercd_propagate(error, &problem);
-        return vercd_fail(
-            error, VERCD_ERROR_CHANGED,
-            "%s has %s since it was pinned; register the source again to pin it as it now is",
-            place->pin->url, gone ? "been deleted" : "changed");
-    }
+    if (!vercd_store_read(store, key, place->pin->tag, range, content, &problem))
+        return fail_pinned(place->pin, &problem, error);
     for (uint64_t i = 0; i < blocks; i++) {
         uint32_t length = MIN(VERCD_BLOCK_SIZE, range.length - i * VERCD_BLOCK_SIZE);
         memmove(out + i * stride + VERCD_BLOCK_HEADER, content + i * VERCD_BLOCK_SIZE, length);
@@ -97,10 +124,16 @@ static bool fetch_pinned(VercdOrigin *self, const VercdPlace *place, uint8_t *ou
     return true;
 }
 
-static const char *replica_at(VercdOrigin *self, guint index)
+GPtrArray *vercd_origin_replicas(VercdOrigin *self)
 {
+    GPtrArray *stores = g_ptr_array_new();
     VERCD_LOCK(&self->lock);
-    return index < self->replicas->len ? self->replicas->pdata[index] : NULL;
+    for (guint i = 0; i < self->replicas->len; i++) {
+        VercdStore *replica = vercd_remotes_open(self->remotes, self->replicas->pdata[i], NULL);
+        if (replica != NULL)
+            g_ptr_array_add(stores, replica);
+    }
+    return stores;
 }
 
 static bool fetch_replicated(VercdOrigin *self, const VercdPlace *place, uint8_t *out)
@@ -108,12 +141,10 @@ static bool fetch_replicated(VercdOrigin *self, const VercdPlace *place, uint8_t
     /* When the main store is itself a replica, it holds copies of pinned objects. */
     if (place->pin && fetch_stored(self->store, place, out, NULL))
         return true;
-    const char *url = NULL;
-    for (guint i = 0; (url = replica_at(self, i)) != NULL; i++) {
-        VercdStore *replica = vercd_remotes_open(self->remotes, url, NULL);
-        if (replica != NULL && fetch_stored(replica, place, out, NULL))
+    g_autoptr(GPtrArray) replicas = vercd_origin_replicas(self);
+    for (guint i = 0; i < replicas->len; i++)
+        if (fetch_stored(replicas->pdata[i], place, out, NULL))
             return true;
-    }
     return false;
 }
 

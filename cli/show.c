@@ -50,6 +50,47 @@ static void add_build(Table *table, const json_t *build)
     add_row(table, "error", "%s", vercd_json_text(build, "error"));
 }
 
+static void add_words(Table *table, const char *label, const json_t *list)
+{
+    g_autofree const char **words = vercd_json_strings(list);
+    g_autofree char *text = g_strjoinv(", ", (char **)words);
+    add_row(table, label, "%s", text);
+}
+
+static void add_standing(Table *table, const json_t *info)
+{
+    const json_t *changed = json_object_get(info, "changed"),
+                 *reproduced = json_object_get(info, "reproduced");
+    if (!vercd_json_is(info, "lifecycle", "active"))
+        add_row(table, "lifecycle", "%s by %s at %s", vercd_json_text(info, "lifecycle"),
+                vercd_json_text(changed, "by"), vercd_json_text(changed, "time"));
+    if (!vercd_json_is(info, "validation", "none"))
+        add_row(table, "validation", "%s", vercd_json_text(info, "validation"));
+    size_t index = 0;
+    json_t *value = NULL;
+    json_array_foreach (json_object_get(json_object_get(info, "report"), "steps"), index, value)
+        if (!vercd_json_bool(value, "passed"))
+            add_row(table, "", "%s: %s", vercd_json_text(value, "name"),
+                    vercd_json_text(value, "detail"));
+    if (reproduced != NULL)
+        add_row(table, "reproduced", "%s, by %s at %s",
+                vercd_json_bool(reproduced, "identical") ? "identical" : "different",
+                vercd_json_text(reproduced, "by"), vercd_json_text(reproduced, "time"));
+    add_row(table, "release of", "%s", vercd_json_text(info, "model"));
+    add_words(table, "released as", json_object_get(info, "releases"));
+    add_words(table, "tags", json_object_get(info, "tags"));
+    const char *key = NULL, *label = "annotations";
+    json_object_foreach (json_object_get(json_object_get(info, "annotations"), "values"), key,
+                         value) {
+        add_row(table, label, "%s=%s", key, json_is_string(value) ? json_string_value(value) : "");
+        label = "";
+    }
+    for (const char *const *name =
+             VERCD_KEYS("annotations_error", "report_error", "reproduction_error");
+         *name; name++)
+        add_row(table, "error", "%s", vercd_json_text(info, *name));
+}
+
 static bool run(Cli *cli, GError **error)
 {
     g_autoptr(json_t) info = cli_call_on_ref(cli, "GET", "", NULL, error);
@@ -59,10 +100,14 @@ static bool run(Cli *cli, GError **error)
     Table *table = table_new();
     add_row(table, "version", "%s%s", vercd_json_text(info, "ref"),
             vercd_json_bool(info, "experiment") ? " (an experiment)" : "");
-    add_row(table, "description", "%s", vercd_json_text(recipe, "description"));
+    const char *description =
+        vercd_json_string(json_object_get(info, "annotations"), "description");
+    add_row(table, "description", "%s",
+            description ? description : vercd_json_text(recipe, "description"));
     add_row(table, "state", "%s", vercd_json_text(info, "state"));
-    add_row(table, "registered", "%s by %s", vercd_json_text(info, "created"),
-            vercd_json_text(info, "by"));
+    add_standing(table, info);
+    add_row(table, json_object_get(info, "model") ? "promoted" : "registered", "%s by %s",
+            vercd_json_text(info, "created"), vercd_json_text(info, "by"));
     if (json_object_get(info, "files") != NULL)
         add_row(table, "content", "%s, %s; tree %.16s",
                 vercd_format_count(vercd_json_int(info, "files"), "file").text,

@@ -74,22 +74,33 @@ bool vercd_catalog_has(VercdCatalog *self, VercdTable table, const char *key)
 
 typedef struct {
     json_t *records;
+    size_t count;
     GError *error;
 } Listing;
 
 static bool collect(VercdSlice key, VercdSlice value, void *data)
 {
     Listing *listing = data;
-    return json_array_append_new(listing->records, decode(value, &listing->error)) == 0;
+    return json_array_append_new(listing->records, decode(value, &listing->error)) == 0 &&
+           json_array_size(listing->records) < listing->count;
 }
 
 json_t *vercd_catalog_list(VercdCatalog *self, VercdTable table, const char *prefix, GError **error)
 {
-    g_autofree char *full = g_strdup_printf("%c%s", table, prefix);
+    return vercd_catalog_page(self, table, prefix, "", SIZE_MAX, error);
+}
+
+json_t *vercd_catalog_page(VercdCatalog *self, VercdTable table, const char *prefix,
+                           const char *after, size_t count, GError **error)
+{
+    g_autofree char *full = g_strdup_printf("%c%s", table, prefix),
+                    *last = database_key(table, after);
+    /* With its NUL, a key is the least that follows it. */
+    VercdSlice from =
+        strcmp(last, full) > 0 ? (VercdSlice){last, strlen(last) + 1} : vercd_slice(full);
     g_autoptr(json_t) records = json_array();
-    Listing listing = {records};
-    bool scanned =
-        vercd_db_scan(self->db, vercd_slice(full), vercd_slice(full), collect, &listing, error);
+    Listing listing = {records, count};
+    bool scanned = vercd_db_scan(self->db, vercd_slice(full), from, collect, &listing, error);
     g_autoptr(GError) problem = listing.error;
     return scanned && (problem == NULL || vercd_propagate(error, &problem))
                ? g_steal_pointer(&records)

@@ -39,7 +39,7 @@ typedef enum {
     VERCD_TABLE_ITEMS = 'e',       /* by the key of one run of `each`: {key, tree, version} */
     VERCD_TABLE_VALIDATIONS = 'l', /* by version, while one runs: {version, run, home, by, time} */
     VERCD_TABLE_CONDEMNED = 'x',   /* by object id: {} */
-    VERCD_TABLE_DAMAGED = 'y',     /* by object id: {} */
+    VERCD_TABLE_DAMAGED = 'y',     /* by object id: {id} */
     VERCD_TABLE_STATE = 'z',       /* "layout", "tip", "serial", "home", "probed" */
 } VercdTable;
 
@@ -53,6 +53,9 @@ json_t *vercd_catalog_get(VercdCatalog *self, VercdTable table, const char *key,
 json_t *vercd_catalog_list(VercdCatalog *self, VercdTable table, const char *prefix,
                            GError **error);
 
+/* At most count of those that follow the key `after`, which may be "". */
+json_t *vercd_catalog_page(VercdCatalog *self, VercdTable table, const char *prefix,
+                           const char *after, size_t count, GError **error);
 /* Whether it has such a record. One that cannot be read counts as there. */
 bool vercd_catalog_has(VercdCatalog *self, VercdTable table, const char *key);
 

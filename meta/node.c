@@ -181,20 +181,60 @@ GPtrArray *vercd_node_flatten(VercdNode *top, GArray *parents)
     return nodes;
 }
 
-VercdHash vercd_node_seal(VercdNode *top)
+static VercdHasher *start_folder(void)
 {
     static const char DOMAIN[] = "vercd tree 1";
-    g_autoptr(GPtrArray) children = vercd_node_children(top);
-    g_autoptr(VercdHasher) hasher = vercd_hasher_new();
+    VercdHasher *hasher = vercd_hasher_new();
     vercd_hasher_add(hasher, DOMAIN, sizeof DOMAIN);
+    return hasher;
+}
+
+static void add_to_folder(VercdHasher *hasher, const char *name, const VercdNode *child)
+{
+    vercd_hasher_add(hasher, &(char){(char)child->type}, 1);
+    vercd_hasher_add(hasher, name, strlen(name) + 1);
+    vercd_hasher_add(hasher, &child->id, sizeof child->id);
+}
+
+VercdHash vercd_node_seal(VercdNode *top)
+{
+    g_autoptr(GPtrArray) children = vercd_node_children(top);
+    g_autoptr(VercdHasher) hasher = start_folder();
     for (guint i = 0; i < children->len; i++) {
         VercdNode *child = children->pdata[i];
         if (child->type == VERCD_FOLDER)
             vercd_node_seal(child);
-        vercd_hasher_add(hasher, &(char){(char)child->type}, 1);
-        vercd_hasher_add(hasher, child->name, strlen(child->name) + 1);
-        vercd_hasher_add(hasher, &child->id, sizeof child->id);
+        add_to_folder(hasher, child->name, child);
     }
     top->id = vercd_hasher_finish(hasher);
     return top->id;
+}
+
+/* Manifest order gives each folder's entries together, and the folders in their own order. */
+bool vercd_node_check_ids(VercdTree *tree, GError **error)
+{
+    const VercdTreeInfo *info = vercd_tree_info(tree);
+    g_auto(VercdEntry) folder = {0}, entry = {0};
+    uint32_t next = 1;
+    bool adds_up = true;
+    for (uint32_t position = 0; position < info->entries && adds_up; position++) {
+        if (!vercd_tree_at(tree, position, &folder, VERCD_FETCH, error))
+            return false;
+        if (folder.type != VERCD_FOLDER)
+            continue;
+        g_autoptr(VercdHasher) hasher = start_folder();
+        for (; next < info->entries; next++) {
+            if (!vercd_tree_at(tree, next, &entry, VERCD_FETCH, error))
+                return false;
+            if (entry.parent != position)
+                break;
+            g_autoptr(VercdNode) child = vercd_node_new_stored(&entry);
+            add_to_folder(hasher, entry.name, child);
+        }
+        VercdHash id = vercd_hasher_finish(hasher);
+        adds_up = vercd_hash_equal(&id, position == 0 ? &info->id : &folder.id);
+    }
+    return (adds_up && next == info->entries) ||
+           vercd_fail(error, VERCD_ERROR_DAMAGED,
+                      "its manifest lists other files than were published");
 }

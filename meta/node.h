@@ -54,3 +54,6 @@ VercdNode *vercd_node_detach(VercdNode *top, const char *path);
 GPtrArray *vercd_node_flatten(VercdNode *top, GArray *parents);
 /* Sets the ids of the folders, once the files have theirs. The top's is the tree's id. */
 VercdHash vercd_node_seal(VercdNode *top);
+/* Fails with VERCD_ERROR_DAMAGED unless a stored tree's entries add up to its id. The tree is not
+ * loaded for that. */
+bool vercd_node_check_ids(VercdTree *tree, GError **error);

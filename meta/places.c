@@ -76,7 +76,7 @@ void vercd_places_add_file(VercdPlaces *self, const VercdEntry *entry, VercdRang
     }
 }
 
-static int compare_places(gconstpointer left, gconstpointer right)
+int vercd_place_compare(gconstpointer left, gconstpointer right)
 {
     const VercdPlace *a = left, *b = right;
     int order = memcmp(&a->object, &b->object, sizeof a->object);
@@ -86,7 +86,7 @@ static int compare_places(gconstpointer left, gconstpointer right)
 
 const GArray *vercd_places_merge(VercdPlaces *self, bool bridge)
 {
-    g_array_sort(self->places, compare_places);
+    g_array_sort(self->places, vercd_place_compare);
     VercdPlace *places = (VercdPlace *)self->places->data;
     guint kept = 0;
     uint64_t wanted = 0; /* of the last place that was kept */

@@ -4,6 +4,12 @@
 
 typedef struct VercdPlaces VercdPlaces;
 
+/* No object that holds packed blocks is larger. */
+#define VERCD_OBJECT_LIMIT (2 * VERCD_BLOB_LIMIT)
+
+/* Orders VercdPlace by object, then offset. */
+int vercd_place_compare(gconstpointer left, gconstpointer right);
+
 VercdPlaces *vercd_places_new(VercdCache *cache);
 void vercd_places_free(VercdPlaces *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VercdPlaces, vercd_places_free)

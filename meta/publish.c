@@ -13,7 +13,8 @@ struct VercdPublisher {
     GHashTable *stored; /* content id to the node that has its extents */
     GHashTable *ids;    /* of the trees in tops */
     GPtrArray *tops;
-    GHashTable *sizes; /* by key: of each object that was looked for; 0 if it is not there */
+    GHashTable *sizes;  /* by key: of each object that was looked for; 0 if it is not there */
+    bool is_store_down; /* so that its deadline is waited out once, not once for each object */
 };
 
 VercdPublisher *vercd_publisher_new(VercdMeta *meta, VercdProgress *progress)
@@ -50,9 +51,11 @@ static bool is_stored(VercdPublisher *self, const VercdPlace *place)
         return vercd_range_end(place->range) <= GPOINTER_TO_SIZE(known);
     VercdCatalog *catalog = vercd_meta_catalog(self->meta);
     VercdHex id = vercd_object_hex(&place->object);
-    if (!vercd_catalog_has(catalog, VERCD_TABLE_DAMAGED, id.text) &&
+    g_autoptr(GError) problem = NULL;
+    if (!self->is_store_down && !vercd_catalog_has(catalog, VERCD_TABLE_DAMAGED, id.text) &&
         !vercd_catalog_has(catalog, VERCD_TABLE_CONDEMNED, id.text))
-        vercd_store_size(vercd_cache_store(vercd_meta_cache(self->meta)), key, &size, NULL);
+        vercd_store_size(vercd_cache_store(vercd_meta_cache(self->meta)), key, &size, &problem);
+    self->is_store_down |= vercd_error_is(problem, VERCD_ERROR_UNAVAILABLE);
     g_hash_table_insert(self->sizes, g_steal_pointer(&key), GSIZE_TO_POINTER(size));
     return vercd_range_end(place->range) <= size;
 }
@@ -183,6 +186,11 @@ bool vercd_publisher_add(VercdPublisher *self, VercdNode *top, const json_t *kin
             return false;
     g_ptr_array_add(self->tops, top);
     return true;
+}
+
+void vercd_publisher_add_manifest(VercdPublisher *self, VercdNode *top)
+{
+    g_ptr_array_add(self->tops, top);
 }
 
 /* Takes page. */

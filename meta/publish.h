@@ -16,7 +16,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(VercdPublisher, vercd_publisher_free)
  * progress. */
 bool vercd_publisher_add(VercdPublisher *self, VercdNode *top, const json_t *kin, const char *label,
                          GError **error);
-/* Makes the packs and the manifests durable. Returns the operations that record the trees. */
+/* Has a new manifest written for a sealed tree whose files all have their extents. */
+void vercd_publisher_add_manifest(VercdPublisher *self, VercdNode *top);
+/* Makes the packs and the manifests durable. Returns the operations that record the trees, in the
+ * order in which they were added. */
 json_t *vercd_publisher_finish(VercdPublisher *self, GError **error);
 
 /* How often to upload again after VERCD_ERROR_COLLECTED. */

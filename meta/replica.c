@@ -71,11 +71,17 @@ static void enqueue(Replication *self, GPtrArray *queue, const char *ref)
 
 static bool gather(Replication *self, const char *const *refs, GError **error)
 {
+    g_hash_table_remove_all(self->seen);
+    g_array_set_size(self->objects, 0);
+    vercd_places_free(self->places);
+    self->places = vercd_places_new(vercd_meta_cache(self->meta));
     g_autoptr(GPtrArray) queue = g_ptr_array_new_with_free_func(g_free);
     for (; *refs; refs++)
         enqueue(self, queue, *refs);
     for (guint i = 0, named = queue->len; i < queue->len; i++) {
         g_autoptr(json_t) version = vercd_version_get(self->meta, queue->pdata[i], error);
+        if (version != NULL && i < named && !vercd_version_check_kept(version, error))
+            return false;
         if (version != NULL && i < named && !vercd_version_is_built(version))
             return vercd_fail(error, VERCD_ERROR_INVALID,
                               "%s is not built; run 'vercd build %s' first",
@@ -83,11 +89,16 @@ static bool gather(Replication *self, const char *const *refs, GError **error)
         if (version == NULL || !add_tree(self, vercd_json_string(version, "code"), error) ||
             (i < named && !add_tree(self, vercd_json_string(version, "tree"), error)))
             return false;
-        add_blob(self, json_object_get(version, "recipe"));
-        add_blob(self, json_object_get(version, "log"));
-        enqueue(self, queue, vercd_json_string(version, "reused_from"));
-        const char *alias = NULL;
-        json_t *input = NULL;
+        const char *alias = NULL, *key = NULL;
+        json_t *input = NULL, *value = NULL;
+        json_object_foreach (version, key, value)
+            add_blob(self, value);
+        /* The version whose result it took may have been deleted, all but its log. */
+        g_autoptr(json_t) builder =
+            vercd_version_get(self->meta, vercd_json_text(version, "reused_from"), NULL);
+        add_blob(self, json_object_get(builder, "log"));
+        if (builder != NULL && !vercd_version_is_deleted(builder))
+            enqueue(self, queue, vercd_json_text(builder, "ref"));
         json_object_foreach (json_object_get(version, "inputs"), alias, input)
             enqueue(self, queue, json_string_value(input));
     }
@@ -133,7 +144,7 @@ static bool write_object(Replication *self, const char *key, const VercdPlace *w
     if (whole->pin != NULL)
         return vercd_store_upload(self->target, key, whole->range.length, read_pinned,
                                   &(PinnedObject){origin, *whole}, error);
-    if (whole->range.length > 2 * VERCD_BLOB_LIMIT)
+    if (whole->range.length > VERCD_OBJECT_LIMIT)
         return vercd_fail(error, VERCD_ERROR_DAMAGED, "the object %s in %s has an impossible size",
                           key, self->main->url);
     uint8_t *blocks = g_malloc(whole->range.length);
@@ -249,6 +260,36 @@ static bool copy_log(Replication *self, GError **error)
     return vercd_parallel(self->numbers->len, ENTRY_THREADS, copy_entry, self, error);
 }
 
+/* refs, and the versions that the replica has already: the log that it is about to get may point to
+ * newer records or manifests of theirs. */
+static json_t *add_residents(Replication *self, const char *const *refs, GError **error)
+{
+    g_autoptr(json_t) versions =
+        vercd_catalog_list(vercd_meta_catalog(self->meta), VERCD_TABLE_VERSIONS, "", error);
+    json_t *all = versions ? json_array() : NULL, *version = NULL;
+    for (; *refs; refs++)
+        json_array_append_new(all, json_string(*refs));
+    size_t index = 0;
+    json_array_foreach (versions, index, version)
+        if (vercd_version_check_kept(version, NULL) &&
+            vercd_json_is(json_object_get(json_object_get(version, "locations"), self->target->url),
+                          "type", "replica"))
+            json_array_append(all, json_object_get(version, "ref"));
+    return all;
+}
+
+static bool copy_objects(Replication *self, const char *const *refs, GError **error)
+{
+    g_autoptr(json_t) all = add_residents(self, refs, error);
+    g_autofree const char **names = vercd_json_strings(all);
+    if (all == NULL || !gather(self, names, error) || !prepare_target(self, error) ||
+        !compare_logs(self, error))
+        return false;
+    vercd_progress_begin(self->progress, self->objects->len, "objects", "Copying to %s",
+                         self->target->url);
+    return vercd_parallel(self->objects->len, OBJECT_THREADS, copy_object, self, error);
+}
+
 json_t *vercd_replicate(VercdMeta *meta, const char *const *refs, VercdStore *target,
                         VercdProgress *progress, GError **error)
 {
@@ -261,14 +302,14 @@ json_t *vercd_replicate(VercdMeta *meta, const char *const *refs, VercdStore *ta
                                 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                                 g_array_new(FALSE, FALSE, sizeof(VercdPlace)),
                                 g_array_new(FALSE, FALSE, sizeof(uint64_t))};
-    if (!gather(&self, refs, error) || !prepare_target(&self, error) || !compare_logs(&self, error))
-        return NULL;
-    vercd_progress_begin(progress, self.objects->len, "objects", "Copying to %s", target->url);
-    /* The place is recorded only once it can be used, and then gets that entry too. */
-    if (!vercd_parallel(self.objects->len, OBJECT_THREADS, copy_object, &self, error) ||
-        !copy_log(&self, error) ||
+    uint64_t before = vercd_meta_tip(meta).number;
+    /* The place is recorded only once it can be used, and then gets that entry too. Until then, gc
+     * was free to repack. */
+    if (!copy_objects(&self, refs, error) || !copy_log(&self, error) ||
         !vercd_export_record(meta, refs, "replica", target->url, progress, error) ||
-        !compare_logs(&self, error) || !copy_log(&self, error))
+        !(vercd_meta_tip(meta).number > before + 1 ? copy_objects(&self, refs, error)
+                                                   : compare_logs(&self, error)) ||
+        !copy_log(&self, error))
         return NULL;
     return json_pack("{si sI sI}", "objects", self.objects->len, "copied", (json_int_t)self.copied,
                      "bytes", (json_int_t)self.bytes);

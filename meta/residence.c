@@ -34,6 +34,18 @@ static bool fetch_place(size_t index, void *data, GError **error)
            vercd_progress_add(self->progress, place->range.length, error);
 }
 
+/* On a disk that is nearly full, the cache drops the start to make room for the end. */
+static bool check_held(const Fetching *self, GError **error)
+{
+    for (guint i = 0; i < self->places->len; i++) {
+        const VercdPlace *place = &g_array_index(self->places, VercdPlace, i);
+        if (vercd_cache_is_needed(self->cache, place->pin) &&
+            !vercd_disk_check_held(vercd_cache_disk(self->cache), place, error))
+            return false;
+    }
+    return true;
+}
+
 json_t *vercd_residence_fetch(VercdMeta *meta, const json_t *version, bool pin,
                               VercdProgress *progress, GError **error)
 {
@@ -60,7 +72,8 @@ json_t *vercd_residence_fetch(VercdMeta *meta, const json_t *version, bool pin,
                                vercd_format_size(usage.pinned).text,
                                vercd_format_size(usage.capacity).text);
     vercd_progress_begin(progress, total, "bytes", "Fetching %s", ref);
-    if (vercd_parallel(self.places->len, FETCH_THREADS, fetch_place, &self, error))
+    if (vercd_parallel(self.places->len, FETCH_THREADS, fetch_place, &self, error) &&
+        check_held(&self, error))
         return json_pack("{ss sI}", "ref", ref, "bytes", (json_int_t)total);
     if (pin && !was_pinned)
         vercd_disk_unpin(disk, ref, NULL);

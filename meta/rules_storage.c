@@ -64,7 +64,7 @@ static bool mark_objects(const Step *step, const char *key, const char *state, G
         if (condemns)
             vercd_changes_put(step->changes, VERCD_TABLE_CONDEMNED, name, json_object());
         vercd_changes_put(step->changes, VERCD_TABLE_DAMAGED, name,
-                          state && !condemns ? json_object() : NULL);
+                          state && !condemns ? json_pack("{ss}", "id", name) : NULL);
     }
     return true;
 }

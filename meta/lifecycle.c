@@ -1,0 +1,173 @@
+#include "meta/lifecycle.h"
+
+#include "base/text.h"
+#include "meta/publish.h"
+#include "meta/ref.h"
+#include "meta/version.h"
+
+typedef struct {
+    VercdMeta *meta;
+    const char *ref;
+    const json_t *wish;
+} Change;
+
+static json_t *plan_tag(void *data, GError **error)
+{
+    const Change *self = data;
+    g_autoptr(json_t) version = vercd_version_get(self->meta, self->ref, error);
+    if (version == NULL)
+        return NULL;
+    bool has_it =
+        json_object_get(json_object_get(version, "tags"), vercd_json_text(self->wish, "tag"));
+    return has_it && !vercd_json_bool(self->wish, "remove") ? json_array()
+                                                            : json_pack("[O]", self->wish);
+}
+
+bool vercd_lifecycle_tag(VercdMeta *meta, const char *ref, const char *tag, bool remove,
+                         GError **error)
+{
+    if (!vercd_tag_check(tag, error))
+        return false;
+    g_autofree char *composed = g_utf8_normalize(tag, -1, G_NORMALIZE_NFC);
+    g_autoptr(json_t) op =
+        json_pack("{ss ss ss sb}", "op", "tag", "version", ref, "tag", composed, "remove", remove);
+    return vercd_meta_commit_plan(meta, plan_tag, &(Change){meta, ref, op}, error);
+}
+
+/* Returns the names of what changed, or NULL after an error. */
+static json_t *edit_annotations(json_t *annotations, const json_t *changes, GError **error)
+{
+    g_autoptr(json_t) changed = json_array(),
+                      values = json_copy(json_object_get(annotations, "values"));
+    if (!json_is_object(values)) {
+        json_decref(values);
+        values = json_object();
+    }
+    const char *description = vercd_json_string(changes, "description"), *key = NULL;
+    if (description != NULL &&
+        strcmp(description, vercd_json_text(annotations, "description")) != 0) {
+        vercd_json_set_string(annotations, "description", *description ? description : NULL);
+        json_array_append_new(changed, json_string("description"));
+    }
+    json_t *value = NULL;
+    json_object_foreach (json_object_get(changes, "values"), key, value) {
+        if (!vercd_name_check(key, error))
+            return NULL;
+        if (!json_is_null(value) && !json_is_string(value))
+            return vercd_fail_null(error, VERCD_ERROR_INVALID,
+                                   "the value of '%s' must be text, or null to remove it", key);
+        if (g_strcmp0(json_string_value(value), vercd_json_string(values, key)) != 0)
+            json_array_append_new(changed, json_string(key));
+        vercd_json_set_string(values, key, json_string_value(value));
+    }
+    json_object_set(annotations, "values", values);
+    return g_steal_pointer(&changed);
+}
+
+/* Within the plan, so that two people who annotate at once lose nothing of each other's. */
+static json_t *plan_annotation(void *data, GError **error)
+{
+    const Change *self = data;
+    g_autoptr(json_t) version = vercd_version_get(self->meta, self->ref, error);
+    g_autoptr(json_t) annotations =
+        version ? vercd_version_record(self->meta, version, "annotations", VERCD_FETCH, error)
+                : NULL;
+    g_autoptr(json_t) changed =
+        annotations ? edit_annotations(annotations, self->wish, error) : NULL;
+    if (json_array_size(changed) == 0)
+        return g_steal_pointer(&changed);
+    g_autoptr(GBytes) record = vercd_json_encode(annotations);
+    if (g_bytes_get_size(record) > VERCD_ANNOTATIONS_LIMIT)
+        return vercd_fail_null(
+            error, VERCD_ERROR_INVALID,
+            "the annotations of %s would take over %s; keep large things in a version of their own",
+            self->ref, vercd_format_size(VERCD_ANNOTATIONS_LIMIT).text);
+    g_autoptr(json_t) references = vercd_publish_records(self->meta, &record, 1, error);
+    g_autofree const char **names = vercd_json_strings(changed);
+    g_autofree char *keys = g_strjoinv(", ", (char **)names);
+    return references ? json_pack("[{ss ss sO ss}]", "op", "annotate", "version", self->ref,
+                                  "annotations", json_array_get(references, 0), "keys", keys)
+                      : NULL;
+}
+
+bool vercd_lifecycle_annotate(VercdMeta *meta, const char *ref, const json_t *changes,
+                              GError **error)
+{
+    return vercd_meta_commit_plan(meta, plan_annotation, &(Change){meta, ref, changes}, error);
+}
+
+/* To ask again, as after a lost reply, is no error. */
+static json_t *plan_promotion(void *data, GError **error)
+{
+    const Change *self = data;
+    g_autoptr(json_t) release =
+        vercd_version_get(self->meta, vercd_json_text(self->wish, "release"), NULL);
+    return vercd_json_is(release, "model", self->ref) ? json_array() : json_pack("[O]", self->wish);
+}
+
+char *vercd_lifecycle_promote(VercdMeta *meta, const char *ref, const char *name,
+                              const char *number, GError **error)
+{
+    const char *bare = vercd_path_below(name, VERCD_PRODUCTION);
+    g_autofree char *text =
+        g_strconcat(VERCD_PRODUCTION "/", bare && strchr(bare, '/') ? bare : name, NULL);
+    g_autoptr(VercdRef) parsed = vercd_ref_parse(text, NULL);
+    if (parsed == NULL || parsed->selector != NULL)
+        return vercd_fail_null(error, VERCD_ERROR_USAGE,
+                               "'%s' is not NAMESPACE/NAME; write two names of letters and digits, "
+                               "such as shop/classifier",
+                               name);
+    uint32_t order = vercd_version_number(parsed->artifact, number);
+    if (order == 0)
+        return vercd_fail_null(
+            error, VERCD_ERROR_USAGE,
+            "'%s' is not MAJOR.MINOR; write two numbers up to %d with no leading zero, such as 1.0",
+            number, VERCD_RELEASE_PART_LIMIT);
+    g_autofree char *release = vercd_ref_format(parsed->artifact, order);
+    g_autoptr(json_t) op =
+        json_pack("{ss ss ss}", "op", "promote", "version", ref, "release", release);
+    return vercd_meta_commit_plan(meta, plan_promotion, &(Change){meta, ref, op}, error)
+               ? g_steal_pointer(&release)
+               : NULL;
+}
+
+static int compare_newest_first(gconstpointer a, gconstpointer b)
+{
+    return (int)(vercd_json_int(*(json_t *const *)b, "serial") -
+                 vercd_json_int(*(json_t *const *)a, "serial"));
+}
+
+/* Newest first, so that a version can be deleted along with those that take it as an input. */
+static json_t *plan_lifecycle(void *data, GError **error)
+{
+    const Change *self = data;
+    const char *lifecycle = vercd_json_text(self->wish, "lifecycle");
+    const json_t *versions = json_object_get(self->wish, "versions");
+    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+    for (size_t i = 0; i < json_array_size(versions); i++)
+        g_ptr_array_add(sorted, json_array_get(versions, i));
+    g_ptr_array_sort(sorted, compare_newest_first);
+    const char *name = strcmp(lifecycle, "deleted") == 0   ? "delete"
+                       : strcmp(lifecycle, "retired") == 0 ? "retire"
+                                                           : "deprecate";
+    g_autoptr(json_t) ops = json_array();
+    for (guint i = 0; i < sorted->len; i++) {
+        const char *ref = vercd_json_text(sorted->pdata[i], "ref");
+        g_autoptr(json_t) version = vercd_version_get(self->meta, ref, error);
+        if (version == NULL)
+            return NULL;
+        if (!vercd_json_is(version, "lifecycle", lifecycle) &&
+            (i == 0 || !vercd_json_is(sorted->pdata[i - 1], "ref", ref)))
+            json_array_append_new(ops,
+                                  json_pack("{ss ss so*}", "op", name, "version", ref, "undo",
+                                            strcmp(lifecycle, "active") == 0 ? json_true() : NULL));
+    }
+    return g_steal_pointer(&ops);
+}
+
+bool vercd_lifecycle_set(VercdMeta *meta, const json_t *versions, const char *lifecycle,
+                         GError **error)
+{
+    g_autoptr(json_t) wish = json_pack("{sO ss}", "versions", versions, "lifecycle", lifecycle);
+    return vercd_meta_commit_plan(meta, plan_lifecycle, &(Change){meta, NULL, wish}, error);
+}
