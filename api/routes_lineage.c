@@ -2,7 +2,9 @@
 #include "api/routes.h"
 #include "builders/contrast.h"
 #include "meta/comparison.h"
+#include "meta/describe.h"
 #include "meta/graph.h"
+#include "meta/ref.h"
 
 #define DIFF_PATHS 200
 #define COUNT_LIMIT 1000000
@@ -84,8 +86,41 @@ static json_t *compare(const VercdCall *call, GError **error)
     return result;
 }
 
+static json_t *describe_artifact(VercdMeta *meta, const json_t *artifact)
+{
+    const char *name = vercd_json_text(artifact, "artifact");
+    int64_t number = vercd_json_int(artifact, "ready");
+    g_autofree char *ready = number > 0 ? vercd_ref_format(name, number) : NULL;
+    g_autoptr(json_t) latest =
+        vercd_version_numbered(meta, name, vercd_json_int(artifact, "latest"), NULL);
+    return json_pack("{ss sI so? ss?}", "artifact", name, "versions",
+                     (json_int_t)vercd_json_int(artifact, "live"), "latest",
+                     latest ? vercd_version_summarize(meta, latest) : NULL, "ready", ready);
+}
+
+static json_t *list_artifacts(const VercdCall *call, GError **error)
+{
+    VercdMeta *meta = call->daemon->workshop.meta;
+    g_autoptr(json_t) artifacts =
+        vercd_call_catch_up(call, error)
+            ? vercd_catalog_list(vercd_meta_catalog(meta), VERCD_TABLE_ARTIFACTS, "", error)
+            : NULL;
+    if (artifacts == NULL)
+        return NULL;
+    json_t *list = json_array(), *artifact = NULL;
+    size_t index = 0;
+    json_array_foreach (artifacts, index, artifact)
+        if (vercd_json_int(artifact, "live") > 0)
+            json_array_append_new(list, describe_artifact(meta, artifact));
+    return json_pack("{so}", "artifacts", list);
+}
+
 const VercdRoute VERCD_LINEAGE_ROUTES[] = {
-    {"GET", "/v1/{ref}/graph", graph_of_one}, {"GET", "/v1/graph", graph_of_many},
-    {"GET", "/v1/{ref}/impact", impact},      {"GET", "/v1/diff", diff},
-    {"GET", "/v1/compare", compare},          {0},
+    {"GET", "/v1/artifacts", list_artifacts},
+    {"GET", "/v1/{ref}/graph", graph_of_one},
+    {"GET", "/v1/graph", graph_of_many},
+    {"GET", "/v1/{ref}/impact", impact},
+    {"GET", "/v1/diff", diff},
+    {"GET", "/v1/compare", compare},
+    {0},
 };

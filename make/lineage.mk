@@ -1,3 +1,13 @@
 # Graphviz reads back what `vercd graph --dot` prints.
 TEST_PACKAGES += graphviz
 LINK_FLAGS += -Wl,-u,VERCD_LINEAGE_ROUTES
+
+.PHONY: lint-web format-web
+lint: lint-web
+format: format-web
+
+lint-web:
+	@scripts/lint-web
+
+format-web:
+	@scripts/lint-web --format
