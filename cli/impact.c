@@ -49,9 +49,10 @@ static bool run(Cli *cli, GError **error)
         table_add(table, vercd_json_text(node, "ref"), standing, through, repository, NULL);
     }
     table_print(table, stdout);
-    cli_warn("%s is behind %s%s%s", ref, vercd_format_count(json_array_size(nodes), "version").text,
+    cli_warn("%s in all%s%s, made from %s",
+             vercd_format_count(json_array_size(nodes), "version").text,
              releases > 0 ? ", among them " : "",
-             releases > 0 ? vercd_format_count(releases, "release").text : "");
+             releases > 0 ? vercd_format_count(releases, "release").text : "", ref);
     return true;
 }
 

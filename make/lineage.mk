@@ -1,6 +1,5 @@
 # Graphviz reads back what `vercd graph --dot` prints.
 TEST_PACKAGES += graphviz
-LINK_FLAGS += -Wl,-u,VERCD_LINEAGE_ROUTES
 
 .PHONY: lint-web format-web
 lint: lint-web

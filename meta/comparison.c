@@ -207,9 +207,12 @@ static json_t *subtract(const json_t *value, const json_t *base)
         !__builtin_sub_overflow(json_integer_value(value), json_integer_value(base), &exact))
         return json_integer(exact);
     double now = 0, then = 0;
-    return vercd_number_get(value, &now) && vercd_number_get(base, &then)
-               ? vercd_number_new(now == then ? 0 : now - then)
-               : NULL;
+    if (!vercd_number_get(value, &now) || !vercd_number_get(base, &then))
+        return NULL;
+    /* What lies past the 15 digits of the two is noise: 0.8523 - 0.8423 is 0.01. */
+    double change = now == then ? 0 : now - then,
+           unit = pow(10, floor(log10(fmax(fabs(now), fabs(then)))) - 14);
+    return vercd_number_new(isnormal(unit) ? round(change / unit) * unit : change);
 }
 
 static void add_changes(const Table *self, json_t *row)

@@ -38,7 +38,7 @@ export function logCard(title, ref, options, signal) {
       if (text.length > MOST_LETTERS)
         note.textContent = `This is the end of it; 'vercd log ${ref}' prints it all.`;
       text = text.slice(-MOST_LETTERS);
-      timer ??= setTimeout(paint, PAINT_MILLISECONDS);
+      if (timer === null) timer = setTimeout(paint, PAINT_MILLISECONDS);
     }
     if (text.length < MOST_LETTERS) note.textContent = text ? "" : "The log is empty.";
   }

@@ -102,6 +102,12 @@ def test_nan_and_missing_values_sort_last_either_way(home, add_numbers):
     assert column(rising, "number") == [5, 1, 4, 2, 3]
 
 
+def test_a_change_has_no_rounding_noise(home, add_numbers):
+    add_numbers({"x": 0.8423, "tiny": 1e-30})
+    add_numbers({"x": 0.8523, "tiny": 3e-30})
+    assert column(home.json("compare", "metrics/n"), "changes")[1] == {"x": 0.01, "tiny": 2e-30}
+
+
 def test_text_stays_text_in_csv_and_in_the_terminal(home, add_numbers):
     add_numbers({"=A1": -1.5, "model": '@SUM(1,"2")', "note": " +1\n\x1b[2J", "big": 2**62})
     add_numbers({"=A1": math.nan, "big": 2**62 + 1})
