@@ -148,7 +148,7 @@ datasets:
 models:
   d:
     <<: [*base]
-    inputs: {c: datasets/c}
+    inputs: {raw: datasets/c}
 """
     circle = "models: {a: {run: a, inputs: {b: models/b}}, b: {run: b, inputs: {a: models/a}}}"
     examples = [path.read_text() for path in sorted(REPOSITORY.glob("examples/*/vercd.yaml"))]
