@@ -1,12 +1,11 @@
 #include "api/building.h"
 
 #include "api/watch.h"
+#include "base/text.h"
 #include "builders/logs.h"
 #include "builders/plan.h"
 #include "builders/shell.h"
 #include "meta/version.h"
-
-#define SHOWN_LINES 12
 
 VercdAsker vercd_call_asker(const VercdCall *call, json_t *env)
 {
@@ -73,15 +72,9 @@ static void show_end_of_log(const VercdCall *call, const char *ref)
         vercd_json_is(version, "state", "failed")
             ? vercd_logs_read(&call->daemon->workshop, version, VERCD_FETCH, NULL)
             : NULL;
-    gsize size = 0;
-    const char *text = log ? g_bytes_get_data(log, &size) : NULL;
-    gsize start = size;
-    for (int lines = 0;
-         start > 0 && size - start < 4096 && (text[start - 1] != '\n' || ++lines <= SHOWN_LINES);)
-        start--;
-    g_autofree char *tail = size > 0 ? g_strndup(text + start, size - start) : NULL;
+    g_autofree char *tail = log ? vercd_last_lines(log) : NULL;
     if (tail != NULL)
-        vercd_progress_note(call->progress, "the log of %s ends:\n%s", ref, g_strchomp(tail));
+        vercd_progress_note(call->progress, "the log of %s ends:\n%s", ref, tail);
 }
 
 bool vercd_call_build(const VercdCall *call, const char *const *refs, GError **error)

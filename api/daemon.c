@@ -113,6 +113,7 @@ static void poll_store(void *data)
     if (!is_idle || json_object_size(mount) > 0)
         vercd_meta_catch_up(self->workshop.meta, NULL);
     vercd_scheduler_tidy(self->scheduler);
+    vercd_validator_tidy(self->validator);
     if (is_idle)
         vercd_inputs_rest(self->inputs);
 }
@@ -164,6 +165,7 @@ static bool open_parts(VercdDaemon *self, VercdNursery *nursery, GError **error)
     if (self->workshop.meta == NULL)
         return false;
     self->scheduler = vercd_scheduler_new(&self->workshop, settings->jobs);
+    self->validator = vercd_validator_new(&self->workshop);
     self->poller = vercd_ticker_new("poller", POLL_SECONDS, poll_store, self);
     vercd_ticker_poke(self->poller);
     return true;
@@ -173,6 +175,7 @@ static bool open_parts(VercdDaemon *self, VercdNursery *nursery, GError **error)
 static void wind_down(VercdDaemon *self)
 {
     vercd_scheduler_stop(self->scheduler);
+    vercd_validator_stop(self->validator, FAREWELL_SECONDS);
     vercd_scheduler_wait(self->scheduler, FAREWELL_SECONDS);
     vercd_store_interrupt(self->store);
     vercd_remotes_interrupt(self->workshop.remotes);
@@ -185,6 +188,7 @@ static void close_parts(VercdDaemon *self)
     g_clear_pointer(&self->fs, vercd_fs_unmount);
     while (self->scheduler != NULL && !vercd_scheduler_wait(self->scheduler, 60))
         continue;
+    g_clear_pointer(&self->validator, vercd_validator_free);
     g_clear_pointer(&self->inputs, vercd_inputs_free);
     g_clear_pointer(&self->scheduler, vercd_scheduler_free);
     g_clear_pointer(&self->workshop.janitor, vercd_work_free);

@@ -2,6 +2,7 @@
 #pragma once
 #include "base/settings.h"
 #include "base/sync.h"
+#include "builders/validator.h"
 #include "fs/fs.h"
 
 #define VERCD_VERSION "0.1.0"
@@ -16,6 +17,7 @@ typedef struct {
     VercdCache *cache;
     VercdWorkshop workshop;
     VercdScheduler *scheduler;
+    VercdValidator *validator;
     VercdNotices *notices;
     VercdInputs *inputs;
     VercdTicker *poller;

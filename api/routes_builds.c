@@ -1,6 +1,6 @@
 /* Building, aborting, logs and shells. api/building.h lists the arguments of a build. */
-#include "api/building.h"
 #include "api/reproducing.h"
+#include "api/validating.h"
 #include "builders/logs.h"
 #include "builders/plan.h"
 #include "builders/reproduce.h"
@@ -26,16 +26,23 @@ static json_t *build(const VercdCall *call, GError **error)
     return versions && vercd_call_build(call, refs, error) ? summarize(call, refs, error) : NULL;
 }
 
+/* With "validate", for all that validating them would run. */
 static json_t *plan(const VercdCall *call, GError **error)
 {
     g_autoptr(json_t) versions = vercd_call_versions(call, error), env = json_object();
     g_autofree const char **refs = vercd_call_refs(versions);
+    bool validates = vercd_json_bool(call->arguments, "validate");
+    g_autoptr(json_t) needs =
+        versions && validates ? vercd_call_list_validation_needs(call, refs, error) : NULL;
+    if (versions == NULL || (validates && needs == NULL))
+        return NULL;
+    g_autofree const char **needed = vercd_json_strings(needs);
     VercdAsker asker = vercd_call_asker(call, env);
     asker.retry = true;
-    asker.with_built =
-        vercd_json_bool(call->arguments, "shell") || vercd_json_bool(call->arguments, "with_built");
+    asker.with_built = validates || vercd_json_bool(call->arguments, "shell") ||
+                       vercd_json_bool(call->arguments, "with_built");
     g_autoptr(GPtrArray) steps =
-        versions ? vercd_scheduler_plan(call->daemon->scheduler, refs, &asker, error) : NULL;
+        vercd_scheduler_plan(call->daemon->scheduler, validates ? needed : refs, &asker, error);
     return steps ? json_pack("{so}", "steps",
                              vercd_plan_describe(&call->daemon->workshop, steps, &asker))
                  : NULL;
@@ -55,12 +62,15 @@ static json_t *send_log(const VercdCall *call, GError **error)
 {
     VercdDaemon *daemon = call->daemon;
     g_autoptr(json_t) version = vercd_call_version(call, error);
-    if (version == NULL ||
-        !vercd_logs_send(&daemon->workshop, daemon->scheduler, version,
-                         json_object_get(call->arguments, "follow") != NULL, call->progress, error))
+    if (version == NULL)
         return NULL;
-    g_autoptr(json_t) now =
-        vercd_version_get(daemon->workshop.meta, vercd_json_text(version, "ref"), error);
+    const char *ref = vercd_json_text(version, "ref");
+    bool follow = json_object_get(call->arguments, "follow") != NULL;
+    if (json_object_get(call->arguments, "validation") != NULL
+            ? !vercd_validator_send_log(daemon->validator, ref, follow, call->progress, error)
+            : !vercd_logs_send(&daemon->workshop, daemon->scheduler, version, follow, call->progress, error))
+        return NULL;
+    g_autoptr(json_t) now = vercd_version_get(daemon->workshop.meta, ref, error);
     return now ? vercd_version_summarize(daemon->workshop.meta, now) : NULL;
 }
 

@@ -138,6 +138,17 @@ char *vercd_text_of(GBytes *data)
     return g_strndup(size ? text : "", size);
 }
 
+char *vercd_last_lines(GBytes *log)
+{
+    gsize size = 0;
+    const char *text = g_bytes_get_data(log, &size);
+    gsize start = size;
+    for (int lines = 0; start > 0 && size - start < VERCD_LAST_LINES_LIMIT &&
+                        (text[start - 1] != '\n' || ++lines <= 12);)
+        start--;
+    return size > 0 ? g_strchomp(g_utf8_make_valid(text + start, (gssize)(size - start))) : NULL;
+}
+
 char *vercd_printable(const char *text)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);

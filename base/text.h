@@ -25,6 +25,9 @@ VercdLabel vercd_format_count(uint64_t count, const char *noun);
 
 /* A copy of data up to its first NUL. */
 char *vercd_text_of(GBytes *data);
+#define VERCD_LAST_LINES_LIMIT 4096
+/* The last dozen lines of a log, within that many bytes, as valid UTF-8. NULL if it is empty. */
+char *vercd_last_lines(GBytes *log);
 /* Valid UTF-8 in which control characters, but for newline and tab, are written as \xNN. */
 char *vercd_printable(const char *text);
 

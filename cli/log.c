@@ -44,6 +44,7 @@ const Command COMMAND_LOG = {
     "vercd log -f models/classifier",
     1,
     1,
-    OPTIONS({"follow", 'f', OPTION_SWITCH, NULL, "Go on until the build ends"}),
+    OPTIONS({"follow", 'f', OPTION_SWITCH, NULL, "Go on until it ends"},
+            {"validation", 0, OPTION_SWITCH, NULL, "Print the log of its last validation instead"}),
     false,
     run};
