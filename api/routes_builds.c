@@ -68,7 +68,8 @@ static json_t *send_log(const VercdCall *call, GError **error)
     bool follow = json_object_get(call->arguments, "follow") != NULL;
     if (json_object_get(call->arguments, "validation") != NULL
             ? !vercd_validator_send_log(daemon->validator, ref, follow, call->progress, error)
-            : !vercd_logs_send(&daemon->workshop, daemon->scheduler, version, follow, call->progress, error))
+            : !vercd_logs_send(&daemon->workshop, daemon->scheduler, version, follow,
+                               call->progress, error))
         return NULL;
     g_autoptr(json_t) now = vercd_version_get(daemon->workshop.meta, ref, error);
     return now ? vercd_version_summarize(daemon->workshop.meta, now) : NULL;

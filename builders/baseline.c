@@ -95,7 +95,8 @@ static bool read_measure(VercdMeta *meta, const json_t *metrics, const char *mod
 }
 
 /* The version of the metrics `name` that measures model. Of several, the first choice is one with
- * the method of *measure, then one that is no experiment, then the newest. *measure becomes its own.
+ * the method of *measure, then one that is no experiment, then the newest. *measure becomes its
+ * own.
  */
 static json_t *find_metrics(VercdMeta *meta, const char *name, const char *model, Measure *measure,
                             GError **error)
@@ -167,7 +168,7 @@ static bool bind_baseline(VercdMeta *meta, const json_t *version, const json_t *
 }
 
 static bool bind_check(VercdMeta *meta, const json_t *version, const json_t *check, json_t *binding,
-                 GError **error)
+                       GError **error)
 {
     const char *ref = vercd_json_text(version, "ref"), *name = vercd_json_string(check, "in");
     g_autoptr(json_t) latest = name ? vercd_version_resolve(meta, name, NULL) : NULL;

@@ -1,4 +1,5 @@
-/* builders/baseline.h: the versions whose numbers one of a recipe's checks looks at. Thread-safe. */
+/* builders/baseline.h: the versions whose numbers one of a recipe's checks looks at. Thread-safe.
+ */
 #pragma once
 #include "meta/version.h"
 

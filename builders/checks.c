@@ -58,8 +58,8 @@ static void judge_change(Judging *self, const char *key, double value)
         return;
     }
     if (!isfinite(before) || !isfinite(value)) {
-        add_failure(self, "%s went from %.15g to %.15g, which is no change that can be measured", key,
-                    before, value);
+        add_failure(self, "%s went from %.15g to %.15g, which is no change that can be measured",
+                    key, before, value);
         return;
     }
     /* From 0.8 to 0.75 is a drop of just 0.05, whatever binary fractions make of it. */
@@ -109,8 +109,9 @@ static void judge_keys(Judging *self)
             g_string_append_printf(some, "%s%s", seen > 1 ? ", " : "; there are ", key);
     }
     if (self->matched == 0)
-        add_failure(self, "no key of %s matches '%s'%s%s", vercd_json_text(self->binding, "version"),
-                    text, some->str, seen > SHOWN_KEYS ? " and more" : "");
+        add_failure(self, "no key of %s matches '%s'%s%s",
+                    vercd_json_text(self->binding, "version"), text, some->str,
+                    seen > SHOWN_KEYS ? " and more" : "");
 }
 
 /* Leaves *numbers NULL, with a failure, if the version is at fault. */
@@ -184,8 +185,9 @@ json_t *vercd_check_judge(VercdMeta *meta, const json_t *check, const json_t *bi
     if (self.failed == 0)
         judge_keys(&self);
     g_autofree char *name = name_check(check), *detail = describe(&self);
-    json_t *step = json_pack("{so sb so sO}", "name", vercd_json_message(name), "passed",
-                             self.failed == 0, "detail", vercd_json_message(detail), "check", check);
+    json_t *step =
+        json_pack("{so sb so sO}", "name", vercd_json_message(name), "passed", self.failed == 0,
+                  "detail", vercd_json_message(detail), "check", check);
     vercd_json_copy(step, binding, VERCD_KEYS("version", "baseline", "baseline_version"));
     return step;
 }

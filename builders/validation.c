@@ -47,10 +47,10 @@ static void add_findings(Judge *self, const char *name, const json_t *findings, 
     g_autoptr(GString) detail = g_string_new(count == 0 ? fine : "");
     for (size_t i = 0; i < MIN(count, SHOWN_FINDINGS); i++) {
         const json_t *finding = json_array_get(findings, i);
-        g_string_append_printf(detail, "%s%s%s%s: %s", i > 0 ? "\n" : "",
-                               vercd_json_text(finding, "ref"),
-                               json_object_get(finding, "path") ? "/" : "",
-                               vercd_json_text(finding, "path"), vercd_json_text(finding, "reason"));
+        g_string_append_printf(
+            detail, "%s%s%s%s: %s", i > 0 ? "\n" : "", vercd_json_text(finding, "ref"),
+            json_object_get(finding, "path") ? "/" : "", vercd_json_text(finding, "path"),
+            vercd_json_text(finding, "reason"));
     }
     if (count > SHOWN_FINDINGS)
         g_string_append_printf(detail, "\nand %zu more", count - SHOWN_FINDINGS);
@@ -112,8 +112,9 @@ static bool is_predecessor(Judge *self, const json_t *version, const char *input
 static bool visit(Judge *self, Walk *walk, const char *ref, GError **error)
 {
     g_autoptr(json_t) version = vercd_version_get(self->meta, ref, error),
-                      recipe = version ? vercd_version_recipe(self->meta, version, VERCD_FETCH, error)
-                                       : NULL;
+                      recipe = version
+                                   ? vercd_version_recipe(self->meta, version, VERCD_FETCH, error)
+                                   : NULL;
     if (recipe == NULL)
         return false;
     if (vercd_json_bool(recipe, "dirty"))

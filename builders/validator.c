@@ -45,7 +45,8 @@ void vercd_validator_stop(VercdValidator *self, double seconds)
     while (g_hash_table_iter_next(&iter, NULL, &progress))
         vercd_progress_set_cancelled(progress, true);
     double deadline = vercd_now() + seconds;
-    while (g_hash_table_size(self->runs) > 0 && vercd_wait_until(&self->ended, &self->lock, deadline))
+    while (g_hash_table_size(self->runs) > 0 &&
+           vercd_wait_until(&self->ended, &self->lock, deadline))
         continue;
 }
 
@@ -165,8 +166,8 @@ void vercd_validator_tidy(VercdValidator *self)
 {
     VercdMeta *meta = self->workshop->meta;
     g_autoptr(json_t) earlier = self->watched,
-                      records = vercd_catalog_list(vercd_meta_catalog(meta), VERCD_TABLE_VALIDATIONS,
-                                                   "", NULL);
+                      records = vercd_catalog_list(vercd_meta_catalog(meta),
+                                                   VERCD_TABLE_VALIDATIONS, "", NULL);
     self->watched = json_object();
     size_t index = 0;
     json_t *record = NULL;

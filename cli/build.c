@@ -1,3 +1,4 @@
+#include "base/io.h"
 #include "cli/commands.h"
 #include "cli/consent.h"
 #include "cli/junit.h"
@@ -79,10 +80,13 @@ static void add_report(Cli *cli, const char *operand, json_t *reports)
         return;
     const json_t *record = json_object_get(version, "build");
     bool is_built = vercd_json_is(version, "state", "built"),
-         failed = vercd_json_is(version, "state", "failed") || vercd_json_is(version, "state", "aborted");
+         failed = vercd_json_is(version, "state", "failed") ||
+                  vercd_json_is(version, "state", "aborted");
     json_t *step = json_pack("{ss sb sb ss}", "name", "build", "passed", is_built, "skipped",
                              !is_built && !failed, "detail",
-                             failed ? vercd_json_text(record, "error") : is_built ? "" : "it was not built");
+                             failed     ? vercd_json_text(record, "error")
+                             : is_built ? ""
+                                        : "it was not built");
     vercd_json_copy(step, record, VERCD_KEYS("seconds"));
     if (failed)
         json_object_set_new(step, "output", read_end_of_log(cli, ref));
@@ -93,7 +97,8 @@ static void add_report(Cli *cli, const char *operand, json_t *reports)
 static bool build_and_report(Cli *cli, GError **error)
 {
     g_autoptr(GError) problem = NULL;
-    g_autoptr(json_t) plan = get_plan(cli, &problem), by_ref = json_object(), reports = json_array();
+    g_autoptr(json_t) plan = get_plan(cli, &problem), by_ref = json_object(),
+                      reports = json_array();
     if (plan != NULL)
         build(cli, &problem);
     size_t index = 0;
@@ -128,7 +133,8 @@ const Command COMMAND_BUILD = {
     1,
     MANY,
     OPTIONS({"dry-run", 'n', OPTION_SWITCH, NULL, "Show what would run, and why"},
-            {"detach", 'd', OPTION_SWITCH, NULL, "Start the builds, and do not wait"}, JUNIT_OPTION, YES_OPTION),
+            {"detach", 'd', OPTION_SWITCH, NULL, "Start the builds, and do not wait"}, JUNIT_OPTION,
+            YES_OPTION),
     false,
     run,
 };

@@ -65,7 +65,9 @@ static void add_report(Suite *self, const json_t *report)
         self->skipped += skipped;
         self->failures += failed;
         add_case(self, vercd_json_text(report, "ref"), step,
-                 skipped ? "skipped" : failed ? "failure" : NULL);
+                 skipped  ? "skipped"
+                 : failed ? "failure"
+                          : NULL);
     }
 }
 

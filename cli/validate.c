@@ -16,10 +16,12 @@ static void print_report(const json_t *report)
             g_strconcat(vercd_json_text(step, "name"), is_long ? "\n  " : ": ", NULL);
         g_autoptr(GString) detail = g_string_new(vercd_json_text(step, "detail"));
         if (*output != '\0')
-            g_string_append_printf(detail, "; 'vercd log --validation %s' has it all:\n%s", ref, output);
+            g_string_append_printf(detail, "; 'vercd log --validation %s' has it all:\n%s", ref,
+                                   output);
         g_string_replace(detail, "\n", "\n  ", 0);
         Table *table = table_new();
-        table_add(table, passed ? "  ok    " : "  FAILED", g_string_prepend(detail, text)->str, NULL);
+        table_add(table, passed ? "  ok    " : "  FAILED", g_string_prepend(detail, text)->str,
+                  NULL);
         table_print(table, stdout);
     }
 }

@@ -4,12 +4,11 @@ import json
 import os
 from pathlib import Path
 
-import numpy as np
 from lib import images, network
 
 
 def main() -> None:
-    weights = dict(np.load(Path(os.environ["VERCD_IN_MODEL"]) / "weights.npz"))
+    weights = network.load(Path(os.environ["VERCD_IN_MODEL"]))
     pixels, labels = images.load(Path(os.environ["VERCD_IN_DATA"]) / "test")
     right = network.forward(weights, pixels)[1].argmax(axis=1) == labels
     metrics = {

@@ -1,1 +1,1 @@
-"""What the three steps share."""
+"""What the steps share."""

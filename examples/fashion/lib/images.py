@@ -24,13 +24,17 @@ Floats = npt.NDArray[np.float32]
 Labels = npt.NDArray[np.int64]
 
 
-def load(split: Path) -> tuple[Floats, Labels]:
-    """Reads every image of a split, as rows scaled to 0..1, with the index of each one's class."""
-    rows: list[bytes] = []
-    labels: list[int] = []
-    for label, name in enumerate(CLASSES):
-        for path in sorted((split / name).iterdir()):
-            rows.append(path.read_bytes().removeprefix(PGM_HEADER))
-            labels.append(label)
+def read(paths: list[Path]) -> Floats:
+    """Reads images as rows scaled to 0..1."""
+    rows = [path.read_bytes().removeprefix(PGM_HEADER) for path in paths]
+    for path, row in zip(paths, rows, strict=True):
+        if len(row) != PIXELS:
+            raise ValueError(f"{path} is not a PGM file like the dataset's, of 28 by 28 pixels")
     pixels = np.frombuffer(b"".join(rows), dtype=np.uint8).reshape(len(rows), PIXELS)
-    return (pixels / 255).astype(np.float32), np.array(labels, dtype=np.int64)
+    return pixels.astype(np.float32) / np.float32(255)
+
+
+def load(split: Path) -> tuple[Floats, Labels]:
+    """Reads every image of a split, with the index of each one's class."""
+    paths = [path for name in CLASSES for path in sorted((split / name).iterdir())]
+    return read(paths), np.array([CLASSES.index(path.parent.name) for path in paths], np.int64)

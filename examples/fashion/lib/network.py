@@ -1,5 +1,7 @@
 """A network with one hidden layer, trained by gradient descent."""
 
+from pathlib import Path
+
 import numpy as np
 
 from lib.images import CLASSES, PIXELS, Floats, Labels
@@ -15,6 +17,10 @@ def create(hidden: int, seed: int) -> Weights:
         "w2": random.normal(0, (1 / hidden) ** 0.5, (hidden, len(CLASSES))).astype(np.float32),
         "b2": np.zeros(len(CLASSES), dtype=np.float32),
     }
+
+
+def load(folder: Path) -> Weights:
+    return dict(np.load(folder / "weights.npz"))
 
 
 def forward(weights: Weights, images: Floats) -> tuple[Floats, Floats]:
