@@ -90,6 +90,7 @@ static bool read_measure(VercdMeta *meta, const json_t *metrics, const char *mod
     g_autofree char *artifact = g_path_get_dirname(model);
     json_object_del(json_object_get(method, "inputs"), measured_alias(metrics, artifact));
     json_object_del(method, "description");
+    json_object_del(method, "follows");
     *measure = (Measure){vercd_recipe_identity(method, ""), vercd_json_bool(recipe, "dirty")};
     return true;
 }
