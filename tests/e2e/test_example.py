@@ -26,7 +26,7 @@ $user "$1/scripts/demo" "$1/vercd" "$1/demo"
 
 
 def check_demo_output(text):
-    assert text.count(" registered ") == 3
+    assert text.count(" registered ") == 4 + 1, "all at first, and then the latency alone"
     assert float(re.search(r'"accuracy": ([\d.]+)', text)[1]) > 0.80
     assert re.search(r"had (\d+) entries before that read, and has \1 now", text)
 
