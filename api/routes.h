@@ -22,9 +22,9 @@ typedef struct {
 
 /* Each ends with an empty route. */
 extern const VercdRoute VERCD_DAEMON_ROUTES[], VERCD_VERSION_ROUTES[], VERCD_BUILD_ROUTES[],
-    VERCD_BYTES_ROUTES[], VERCD_LINEAGE_ROUTES[], VERCD_PIPELINE_ROUTES[], VERCD_FILE_ROUTES[];
+    VERCD_BYTES_ROUTES[], VERCD_LINEAGE_ROUTES[], VERCD_PIPELINE_ROUTES[], VERCD_FILE_ROUTES[],
+    VERCD_VALIDATION_ROUTES[];
 extern const VercdRoute VERCD_LIFECYCLE_ROUTES[];
-__attribute__((weak)) extern const VercdRoute VERCD_VALIDATION_ROUTES[];
 
 /* Every table. */
 extern const VercdRoute *const VERCD_ROUTE_TABLES[9];

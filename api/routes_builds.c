@@ -65,8 +65,8 @@ static json_t *send_log(const VercdCall *call, GError **error)
     if (version == NULL)
         return NULL;
     const char *ref = vercd_json_text(version, "ref");
-    bool follow = json_object_get(call->arguments, "follow") != NULL;
-    if (json_object_get(call->arguments, "validation") != NULL
+    bool follow = vercd_json_bool(call->arguments, "follow");
+    if (vercd_json_bool(call->arguments, "validation")
             ? !vercd_validator_send_log(daemon->validator, ref, follow, call->progress, error)
             : !vercd_logs_send(&daemon->workshop, daemon->scheduler, version, follow,
                                call->progress, error))

@@ -9,7 +9,6 @@
 #include "meta/version.h"
 
 #define SHOWN_FINDINGS 10
-#define SLOT_SECONDS 0.05
 
 typedef struct {
     const VercdValidation *asked;
@@ -150,26 +149,6 @@ static bool judge_upstream(Judge *self, GError **error)
     return true;
 }
 
-static void ignore_grant(void *data)
-{
-}
-
-static VercdSlot *await_slot(Judge *self, json_t *terms, GError **error)
-{
-    g_autoptr(VercdSlot) slot =
-        vercd_slots_ask(self->asked->slots, self->asked->recipe, json_object_get(terms, "tools"),
-                        ignore_grant, NULL, error);
-    if (slot == NULL)
-        return NULL;
-    vercd_progress_begin(self->progress, 0, "", "Waiting for room to validate %s", self->ref);
-    for (; !vercd_slot_is_granted(slot); vercd_sleep(SLOT_SECONDS))
-        if (!vercd_progress_add(self->progress, 0, error))
-            return NULL;
-    g_autofree char *gpus = vercd_slot_gpus(slot);
-    json_object_set_new(terms, "grants", json_pack("{ss*}", "CUDA_VISIBLE_DEVICES", gpus));
-    return g_steal_pointer(&slot);
-}
-
 static void write_output(const char *text, size_t size, void *journal)
 {
     vercd_journal_write(journal, text, size);
@@ -181,7 +160,8 @@ static bool run_command(Judge *self, VercdEnding *ending, GError **error)
     const VercdValidation *asked = self->asked;
     g_autoptr(json_t) terms = vercd_trust_terms(
         asked->workshop->trust, vercd_trust_key(asked->version), asked->recipe, asked->env, error);
-    g_autoptr(VercdSlot) slot = terms ? await_slot(self, terms, error) : NULL;
+    g_autoptr(VercdSlot) slot =
+        terms ? vercd_slots_await(asked->slots, asked->recipe, terms, self->progress, error) : NULL;
     g_autoptr(VercdBench) bench =
         slot ? vercd_bench_new(asked->workshop, asked->recipe, terms, error) : NULL;
     if (bench == NULL || !vercd_bench_check_fingerprint(bench, self->progress, error) ||

@@ -47,6 +47,8 @@ void cli_describe_recipe(Table *table, const json_t *recipe)
     add_list(table, "outputs", json_object_get(recipe, "outputs"));
     add_text(table, "fingerprint",
              vercd_json_string(json_object_get(recipe, "fingerprint"), "command"));
+    for (const char *const *key = VERCD_KEYS("each", "executor", "image"); *key; key++)
+        add_text(table, *key, vercd_json_string(recipe, *key));
     add_text(table, "validate", vercd_json_string(recipe, "validate"));
 }
 

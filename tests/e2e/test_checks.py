@@ -60,7 +60,7 @@ CASES = [
     (0, nan, {"min": 0}, "is NaN"),
     (0, inf, {"max": 5}, "above the max"),
     (0, None, {"min": 0}, "is not a number"),
-    (0, "0.9", {"min": 0}, "is not a number"),
+    (0, "good", {"min": 0}, "is not a number"),
     (0, {}, {"min": 0}, "no key of datasets/d/v2 matches"),
     (0, {"a": 1, "b": [1, 9]}, {"max": 5}, ".b.1 is 9"),
     (0.8, 0.75, {"max_drop": 0.05}, None),

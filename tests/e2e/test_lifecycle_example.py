@@ -44,7 +44,9 @@ def test_from_a_sweep_to_a_release_and_back(home, mount, make_example):
         return used.rpartition("/")[2], lines
 
     home.register(project)
-    assert "vercd validate" in home.refuses("promote", "models/classifier", "shop/classifier", "1.0")
+    assert "vercd validate" in home.refuses(
+        "promote", "models/classifier", "shop/classifier", "1.0"
+    )
     home.run("validate", "datasets/images", "models/classifier", **PATIENT)
     home.run("promote", "models/classifier", "shop/classifier", "1.0")
     first = predict()
