@@ -39,8 +39,7 @@ static json_t *plan(const VercdCall *call, GError **error)
     g_autofree const char **needed = vercd_json_strings(needs);
     VercdAsker asker = vercd_call_asker(call, env);
     asker.retry = true;
-    asker.with_built = validates || vercd_json_bool(call->arguments, "shell") ||
-                       vercd_json_bool(call->arguments, "with_built");
+    asker.with_built = validates || vercd_json_bool(call->arguments, "with_built");
     g_autoptr(GPtrArray) steps =
         vercd_scheduler_plan(call->daemon->scheduler, validates ? needed : refs, &asker, error);
     return steps ? json_pack("{so}", "steps",

@@ -94,11 +94,15 @@ json_t *cli_call_with_consent(Cli *cli, const char *path, json_t *request, CliOu
 {
     json_object_set_new(request, "who",
                         json_sprintf("vercd %s (pid %d)", cli->command->name, getpid()));
+    g_autoptr(json_t) question = json_object();
+    vercd_json_copy(question, request, VERCD_KEYS("refs", "trust_store", "with_built", "validate"));
+    json_object_del(request, "with_built");
+    json_object_del(request, "validate");
     g_autoptr(GError) problem = NULL;
     json_t *result =
         cli_call_with_output(cli, "POST", path, json_incref(request), output, data, &problem);
     g_autoptr(json_t) plan = vercd_error_is(problem, VERCD_ERROR_UNTRUSTED)
-                                 ? cli_call(cli, "POST", "/v1/plan", json_incref(request), NULL)
+                                 ? cli_call(cli, "POST", "/v1/plan", json_incref(question), NULL)
                                  : NULL;
     /* Just what was shown is accepted, whatever the store says by the time of the answer. */
     g_autoptr(json_t) keys = show_untrusted(plan);
@@ -113,12 +117,19 @@ json_t *cli_call_with_consent(Cli *cli, const char *path, json_t *request, CliOu
                : NULL;
 }
 
+json_t *cli_build_request(Cli *cli, json_t *refs, GError **error)
+{
+    g_autoptr(json_t) taken = refs, all = cli_request(cli, error);
+    json_t *request = all ? json_pack("{sO}", "refs", taken) : NULL;
+    vercd_json_copy(request, all, VERCD_KEYS("env", "folder", "trust_store", "yes", "detach"));
+    return request;
+}
+
 json_t *cli_build(Cli *cli, json_t *refs, bool retry, GError **error)
 {
-    g_autoptr(json_t) taken = refs, request = cli_request(cli, error);
+    g_autoptr(json_t) request = cli_build_request(cli, refs, error);
     if (request == NULL)
         return NULL;
-    json_object_set(request, "refs", taken);
     json_object_set_new(request, "retry", json_boolean(retry));
     return cli_call_with_consent(cli, "/v1/build", request, NULL, NULL, error);
 }

@@ -48,7 +48,7 @@ static bool run(Cli *cli, GError **error)
     if (request == NULL)
         return false;
     json_object_set_new(request, "refs", cli_refs(cli, 1));
-    json_object_set_new(request, "shell", json_true());
+    json_object_set_new(request, "with_built", json_true());
     Session session = {cli};
     g_autoptr(GError) problem = NULL;
     json_decref(cli_call_with_consent(cli, "/v1/shell", request, enter, &session, &problem));

@@ -28,10 +28,9 @@ static void print_report(const json_t *report)
 
 static json_t *validate(Cli *cli, GError **error)
 {
-    g_autoptr(json_t) request = cli_request(cli, error);
+    g_autoptr(json_t) request = cli_build_request(cli, cli_refs(cli, MANY), error);
     if (request == NULL)
         return NULL;
-    json_object_set_new(request, "refs", cli_refs(cli, MANY));
     json_object_set_new(request, "validate", json_true());
     return cli_call_with_consent(cli, "/v1/validate", request, NULL, NULL, error);
 }

@@ -5,7 +5,8 @@ import xml.etree.ElementTree as ET
 
 import pytest
 from building import WRITE, files_holding, model, phases, spec
-from harness import VERCD, eventually, write_tree
+from harness import VERCD, eventually
+from teamwork import new_place
 
 
 def failed_steps(home, ref="models/m", **options):
@@ -67,18 +68,21 @@ def test_uncommitted_code_upstream_fails(home, make_project):
     assert failed_steps(home, "models/m/v1")["upstream"].startswith("datasets/d/v1: its code was")
 
 
-def test_an_altered_pin_fails_though_the_command_cannot_read_it(home, make_project, tmp_path):
-    raw = write_tree(tmp_path / "raw", {"a.txt": "first"})
+@pytest.mark.s3
+def test_an_altered_pin_fails_though_the_command_cannot_read_it(make_home, make_project, request):
+    raw = new_place(request, "minio")
+    raw.fill({"a.txt": b"first"})
+    home = make_home(**raw.env)
     recipe = {"run": WRITE, "inputs": {"raw": "sources/raw"}}
     recipes = {
-        "sources/raw": f"file://{raw}/",
+        "sources/raw": raw.url,
         "models/m": recipe,
         "models/reader": recipe | {"validate": 'cat "$VERCD_IN_RAW/a.txt"'},
     }
     home.register(make_project(spec(recipes)))
     home.run("validate", "models/m")
     home.run("build", "models/reader")
-    (raw / "a.txt").write_text("something else")
+    raw.fill({"a.txt": b"something else"})
     for ref in ("models/m", "models/reader"):
         assert "sources/raw/v1/a.txt" in failed_steps(home, ref)["upstream"]
 
