@@ -78,11 +78,13 @@ VercdTree *vercd_tree_open(VercdTrees *trees, const json_t *record, VercdWait wa
                           .bytes = vercd_json_int(record, "bytes")};
     if (!vercd_blob_from_json(json_object_get(record, "manifest"), &info.root, error))
         return NULL;
-    g_autoptr(VercdTree) self = vercd_lru_get(trees->trees, &info.root.hash);
+    vercd_unhex(vercd_json_string(record, "id"), &info.id, sizeof info.id);
+    /* By both, since a forged entry may give one tree the manifest of another. */
+    VercdHash key = vercd_hash((VercdHash[]){info.id, info.root.hash}, 2 * sizeof key);
+    g_autoptr(VercdTree) self = vercd_lru_get(trees->trees, &key);
     if (self != NULL)
         return g_steal_pointer(&self);
 
-    vercd_unhex(vercd_json_string(record, "id"), &info.id, sizeof info.id);
     g_autoptr(GError) problem = NULL;
     g_autoptr(GBytes) root = vercd_blob_read(trees->cache, &info.root, wait, &problem);
     if (root == NULL)
@@ -95,7 +97,7 @@ VercdTree *vercd_tree_open(VercdTrees *trees, const json_t *record, VercdWait wa
     info.habits = vercd_habits_new();
     self = g_atomic_rc_box_new(VercdTree);
     *self = (VercdTree){info, trees, g_steal_pointer(&root)};
-    vercd_lru_put(trees->trees, &info.root.hash, self, 1024 + 3 * info.root.extent.length);
+    vercd_lru_put(trees->trees, &key, self, 1024 + 3 * info.root.extent.length);
     return g_steal_pointer(&self);
 }
 
