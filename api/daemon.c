@@ -2,6 +2,7 @@
 
 #include "api/home.h"
 #include "api/inputs.h"
+#include "api/schedules.h"
 #include "api/server.h"
 #include "base/mounts.h"
 #include "builders/git.h"
@@ -166,6 +167,7 @@ static bool open_parts(VercdDaemon *self, VercdNursery *nursery, GError **error)
         return false;
     self->scheduler = vercd_scheduler_new(&self->workshop, settings->jobs);
     self->validator = vercd_validator_new(&self->workshop);
+    self->schedules = vercd_schedules_new(self);
     self->poller = vercd_ticker_new("poller", POLL_SECONDS, poll_store, self);
     vercd_ticker_poke(self->poller);
     return true;
@@ -174,6 +176,7 @@ static bool open_parts(VercdDaemon *self, VercdNursery *nursery, GError **error)
 /* Ends the work that others wait for. */
 static void wind_down(VercdDaemon *self)
 {
+    vercd_schedules_stop(self->schedules);
     vercd_scheduler_stop(self->scheduler);
     vercd_validator_stop(self->validator, FAREWELL_SECONDS);
     vercd_scheduler_wait(self->scheduler, FAREWELL_SECONDS);
@@ -184,6 +187,7 @@ static void wind_down(VercdDaemon *self)
 
 static void close_parts(VercdDaemon *self)
 {
+    g_clear_pointer(&self->schedules, vercd_schedules_free);
     g_clear_pointer(&self->poller, vercd_ticker_free);
     g_clear_pointer(&self->fs, vercd_fs_unmount);
     while (self->scheduler != NULL && !vercd_scheduler_wait(self->scheduler, 60))

@@ -8,6 +8,7 @@
 #define VERCD_VERSION "0.1.0"
 
 typedef struct VercdInputs VercdInputs;
+typedef struct VercdSchedules VercdSchedules;
 typedef struct VercdServer VercdServer;
 
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
     VercdValidator *validator;
     VercdNotices *notices;
     VercdInputs *inputs;
+    VercdSchedules *schedules;
     VercdTicker *poller;
     char *work_folder;
     char **hidden;

@@ -142,6 +142,11 @@ static bool draft_source(VercdProject *self, VercdDraft *draft, const json_t *fi
         g_clear_pointer(&draft->tree, vercd_node_free);
         return false;
     }
+    if (draft->tree == NULL && json_is_null(json_object_get(self->request, "checkout")) &&
+        path != NULL && vercd_path_below(path, folder))
+        return vercd_fail(error, VERCD_ERROR_NOT_FOUND,
+                          "its path is relative and not in git, and this schedule has no checkout "
+                          "to find it in; write an absolute path, or add the schedule in one");
     if (draft->tree != NULL)
         record = json_pack("{so ss}", "url", vercd_json_message(path), "commit",
                            vercd_git_commit(self->git));
@@ -433,7 +438,7 @@ static bool fill_drafts(VercdProject *self, GError **error)
     return true;
 }
 
-VercdProject *vercd_project_read(const VercdWorkshop *workshop, const json_t *request,
+VercdProject *vercd_project_check(const VercdWorkshop *workshop, const json_t *request,
                                  VercdProgress *progress, GError **error)
 {
     if (vercd_json_bool(request, "dirty") && vercd_json_string(request, "rev"))
@@ -452,7 +457,16 @@ VercdProject *vercd_project_read(const VercdWorkshop *workshop, const json_t *re
             progress, "this commit is not on the branch '%s', so whatever is new is an experiment",
             self->spec->branch);
     self->is_experiment = off_branch || vercd_json_bool(request, "dirty");
+    return g_steal_pointer(&self);
+}
 
+VercdProject *vercd_project_read(const VercdWorkshop *workshop, const json_t *request,
+                                 VercdProgress *progress, GError **error)
+{
+    g_autoptr(VercdProject) self = vercd_project_check(workshop, request, progress, error);
+    g_autoptr(GHashTable) named = self ? find_named(self, error) : NULL;
+    if (named == NULL)
+        return NULL;
     g_autoptr(GHashTable) needed = add_upstream(self->spec, named);
     for (guint i = 0; i < self->spec->items->len; i++) {
         const VercdSpecItem *item = self->spec->items->pdata[i];

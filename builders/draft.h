@@ -36,6 +36,9 @@ typedef struct {
 /* Reads the vercd.yaml that governs the request's folder, and drafts what the request selects. */
 VercdProject *vercd_project_read(const VercdWorkshop *workshop, const json_t *request,
                                  VercdProgress *progress, GError **error);
+/* The same without the drafts: it only finds what is wrong with the file and the request. */
+VercdProject *vercd_project_check(const VercdWorkshop *workshop, const json_t *request,
+                                  VercdProgress *progress, GError **error);
 /* Drafts the one artifact of `vercd add`. */
 VercdProject *vercd_project_of_source(const VercdWorkshop *workshop, const json_t *request,
                                       VercdProgress *progress, GError **error);

@@ -7,7 +7,7 @@
 #include "builders/workshop.h"
 
 /* From vercd.yaml. The request may also have "refs", "set", "rev", "dirty" and "fresh"; and
- * "checkout", where "folder" lies in a private clone that stands for the user's own.
+ * "checkout" (the user's own, or null), if "folder" lies in a private clone.
  * With "downstream" it is from the stored recipes of all that follows "refs" instead. */
 json_t *vercd_register(const VercdWorkshop *workshop, const json_t *request,
                        VercdProgress *progress, GError **error);
