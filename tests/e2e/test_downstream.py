@@ -196,3 +196,24 @@ def test_recipe_that_does_not_say_what_it_follows_stays_fixed(home, make_project
     assert home.register(project) == ["models/m/v3"]
     add(home, "three")
     assert renew(home, "sources/raw") == ["models/m/v4"]
+
+
+def test_tags_and_releases_are_followed_where_they_lead(home, make_project):
+    project = make_project(recipes(m="sources/raw"))
+    home.register(project)
+    home.run("validate", "models/m")
+    home.run("promote", "models/m", "team/m", "1.0")
+    home.run("tag", "models/m", "good")
+    others = recipes(tag="models/m/good", last="production/team/m", fixed="production/team/m/1.0")
+    home.register(make_project(others))
+    add(home, "two")
+    assert renew(home, "sources/raw") == ["models/m/v2"]
+    assert stale(home) == {}
+    home.run("validate", "models/m")
+    home.run("promote", "models/m", "team/m", "1.1")
+    home.run("tag", "models/m/v2", "good")
+    assert set(stale(home)) == {"models/tag/v1", "models/last/v1"}
+    assert renew(home, "production/team/m", "models/m") == ["models/last/v2", "models/tag/v2"]
+    home.run("deprecate", "production/team/m/1.1")
+    assert renew(home, "production/team/m") == ["models/last/v3"]
+    assert inputs(home, "models/last") == {"x": "production/team/m/1.0"}
