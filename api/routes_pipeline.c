@@ -58,8 +58,9 @@ static json_t *newest(const json_t *events, const json_t *runs, size_t limit)
 {
     size_t event = json_array_size(events), run = json_array_size(runs);
     for (; limit > 0 && event + run > 0; limit--) {
-        if (run > 0 && (event == 0 || vercd_json_int(json_array_get(runs, run - 1), "started") >
-                                          vercd_json_int(json_array_get(events, event - 1), "time")))
+        if (run > 0 &&
+            (event == 0 || vercd_json_int(json_array_get(runs, run - 1), "started") >
+                               vercd_json_int(json_array_get(events, event - 1), "time")))
             run--;
         else
             event--;
@@ -78,7 +79,8 @@ static json_t *get_history(const VercdCall *call, GError **error)
                *schedule = vercd_json_string(call->arguments, "schedule");
     size_t limit = 0;
     if (of != NULL && schedule != NULL)
-        return vercd_fail_null(error, VERCD_ERROR_USAGE, "name an artifact or a schedule, not both");
+        return vercd_fail_null(error, VERCD_ERROR_USAGE,
+                               "name an artifact or a schedule, not both");
     if (!read_limit(call, &limit, error) || !vercd_call_check_refs(VERCD_KEYS(of), error) ||
         (schedule == NULL && !vercd_call_catch_up(call, error)))
         return NULL;

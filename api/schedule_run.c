@@ -187,19 +187,19 @@ static json_t *changes_since(const Run *self, const json_t *good)
 {
     json_t *changes = json_pack("{sI}", "since", (json_int_t)vercd_json_int(good, "number"));
     g_autoptr(GError) problem = NULL;
-    json_t *commits = self->git ? vercd_clone_commits_since(self->git,
-                                                            vercd_json_text(good, "commit"),
-                                                            COMMITS_LISTED + 1, &problem)
-                                : NULL;
+    json_t *commits = self->git
+                          ? vercd_clone_commits_since(self->git, vercd_json_text(good, "commit"),
+                                                      COMMITS_LISTED + 1, &problem)
+                          : NULL;
     if (json_array_remove(commits, COMMITS_LISTED) == 0)
         vercd_json_set_string(changes, "note", "there are more commits");
     if (problem != NULL)
         vercd_json_set_string(changes, "note", problem->message);
     json_object_set_new(changes, "commits", commits);
     if (json_object_get(self->run, "inputs") != NULL)
-        json_object_set_new(changes, "inputs",
-                            changed_inputs(json_object_get(good, "inputs"),
-                                           json_object_get(self->run, "inputs")));
+        json_object_set_new(
+            changes, "inputs",
+            changed_inputs(json_object_get(good, "inputs"), json_object_get(self->run, "inputs")));
     return changes;
 }
 
@@ -223,13 +223,12 @@ char *vercd_schedule_describe_changes(const json_t *run)
             text, "\n  input %s: %s -> %s", vercd_json_text(each, "name"),
             vercd_json_string(each, "from") ? vercd_json_text(each, "from") : "none",
             vercd_json_string(each, "to") ? vercd_json_text(each, "to") : "none");
-    g_autofree char *title =
-        g_strdup_printf("since run %" PRId64 ", the last that passed:%s",
-                        vercd_json_int(changes, "since"),
-                        text->len > 0                         ? ""
-                        : json_object_get(changes, "inputs")  ? " no commit or input changed"
-                        : json_object_get(changes, "commits") ? " no commit changed"
-                                                              : " changes are not known");
+    g_autofree char *title = g_strdup_printf(
+        "since run %" PRId64 ", the last that passed:%s", vercd_json_int(changes, "since"),
+        text->len > 0                         ? ""
+        : json_object_get(changes, "inputs")  ? " no commit or input changed"
+        : json_object_get(changes, "commits") ? " no commit changed"
+                                              : " changes are not known");
     return g_string_free(g_string_prepend(text, title), FALSE);
 }
 
@@ -297,7 +296,8 @@ void vercd_schedule_perform(VercdDaemon *daemon, const json_t *schedule, const j
         return;
     vercd_json_set_string(run, "error", problem->message);
     if (json_object_get(schedule, "good") != NULL)
-        json_object_set_new(run, "changes", changes_since(&self, json_object_get(schedule, "good")));
+        json_object_set_new(run, "changes",
+                            changes_since(&self, json_object_get(schedule, "good")));
     /* The command may well ask for the history. */
     vercd_schedule_save_run(daemon->settings, run, NULL);
     if (vercd_json_string(schedule, "on_failure") != NULL)

@@ -124,9 +124,9 @@ static void start_run(Entry *entry, const char *trigger)
         vercd_json_set_int(entry->schedule, "due", vercd_cron_next(entry->cron, now));
     vercd_json_set_int(entry->schedule, "runs", number);
     json_object_del(entry->schedule, "resume");
-    entry->run = json_pack("{ss sI ss sI ss}", "schedule", name_of(entry), "number",
-                           (json_int_t)number, "trigger", trigger, "started", (json_int_t)now,
-                           "state", "running");
+    entry->run =
+        json_pack("{ss sI ss sI ss}", "schedule", name_of(entry), "number", (json_int_t)number,
+                  "trigger", trigger, "started", (json_int_t)now, "state", "running");
     save(entry, entry->run);
     entry->news = json_pack("{s[]}", "notes");
     entry->progress = vercd_progress_new(take_event, entry);
@@ -144,7 +144,8 @@ static void tick(void *data)
     VercdSchedules *self = data;
     Entry *entry = NULL;
     VERCD_LOCK(&self->lock);
-    FOR_EACH_ENTRY(self, entry) {
+    FOR_EACH_ENTRY(self, entry)
+    {
         if (self->is_stopping || entry->is_running || entry->is_leaving || entry->problem != NULL)
             continue;
         double late = vercd_wall_time() - vercd_json_number(entry->schedule, "due");
@@ -160,8 +161,9 @@ static Entry *enter(VercdSchedules *self, const char *name, json_t *schedule, co
 {
     Entry *entry = g_new(Entry, 1);
     g_autoptr(GError) mistake = NULL;
-    *entry = (Entry){self, schedule ? schedule : json_pack("{ss}", "name", name),
-                     schedule ? vercd_schedule_cron(schedule, &mistake) : NULL, NULL, json_object()};
+    *entry =
+        (Entry){self, schedule ? schedule : json_pack("{ss}", "name", name),
+                schedule ? vercd_schedule_cron(schedule, &mistake) : NULL, NULL, json_object()};
     if (entry->cron == NULL)
         entry->problem = g_strdup_printf("%s; remove the schedule, and add it again",
                                          problem ? problem->message : mistake->message);
@@ -201,8 +203,12 @@ static int compare_names(gconstpointer a, gconstpointer b, void *unused)
 VercdSchedules *vercd_schedules_new(VercdDaemon *daemon)
 {
     VercdSchedules *self = g_new(VercdSchedules, 1);
-    *self = (VercdSchedules){daemon, NULL, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
-                             g_tree_new_full(compare_names, NULL, g_free, free_entry), json_object()};
+    *self = (VercdSchedules){daemon,
+                             NULL,
+                             PTHREAD_MUTEX_INITIALIZER,
+                             PTHREAD_COND_INITIALIZER,
+                             g_tree_new_full(compare_names, NULL, g_free, free_entry),
+                             json_object()};
     g_autoptr(GPtrArray) names = vercd_schedule_names(daemon->settings);
     for (guint i = 0; i < names->len; i++)
         if (vercd_name_check(names->pdata[i], NULL))
@@ -217,7 +223,7 @@ void vercd_schedules_stop(VercdSchedules *self)
     VERCD_LOCK(&self->lock);
     self->is_stopping = true;
     FOR_EACH_ENTRY(self, entry)
-        vercd_progress_set_cancelled(entry->progress, true);
+    vercd_progress_set_cancelled(entry->progress, true);
 }
 
 void vercd_schedules_free(VercdSchedules *self)
@@ -371,7 +377,7 @@ json_t *vercd_schedules_list(VercdSchedules *self)
     Entry *entry = NULL;
     VERCD_LOCK(&self->lock);
     FOR_EACH_ENTRY(self, entry)
-        json_array_append_new(list, describe(entry));
+    json_array_append_new(list, describe(entry));
     return list;
 }
 
@@ -389,7 +395,8 @@ json_t *vercd_schedules_runs(VercdSchedules *self, const char *name, size_t limi
     if (name != NULL && find(self, name, error) == NULL)
         return NULL;
     g_autoptr(GPtrArray) runs = g_ptr_array_new();
-    FOR_EACH_ENTRY(self, entry) {
+    FOR_EACH_ENTRY(self, entry)
+    {
         if (name != NULL && strcmp(name, name_of(entry)) != 0)
             continue;
         int64_t last = vercd_json_int(entry->schedule, "runs");

@@ -10,7 +10,14 @@
 #define HORIZON_DAYS ((int64_t)41 * 366)
 #define EXAMPLE "as in '30 2 * * mon-fri'"
 
-enum { MINUTES, HOURS, DAYS, MONTHS, WEEKDAYS, FIELD_COUNT };
+enum {
+    MINUTES,
+    HOURS,
+    DAYS,
+    MONTHS,
+    WEEKDAYS,
+    FIELD_COUNT
+};
 
 struct VercdCron {
     uint64_t allowed[FIELD_COUNT]; /* a bit for each value */
@@ -28,16 +35,22 @@ static const Field FIELDS[FIELD_COUNT] = {
     {"minute", 0, 59, 60},
     {"hour", 0, 23, 24},
     {"day of the month", 1, 31, 31},
-    {"month", 1, 12, 12,
+    {"month",
+     1,
+     12,
+     12,
      {"january", "february", "march", "april", "may", "june", "july", "august", "september",
       "october", "november", "december"}},
-    {"day of the week", 0, 7, 7,
+    {"day of the week",
+     0,
+     7,
+     7,
      {"sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"}},
 };
 
 static const char *const WORDS[][2] = {
-    {"@hourly", "0 * * * *"},  {"@daily", "0 0 * * *"},   {"@midnight", "0 0 * * *"},
-    {"@weekly", "0 0 * * 0"},  {"@monthly", "0 0 1 * *"}, {"@yearly", "0 0 1 1 *"},
+    {"@hourly", "0 * * * *"},   {"@daily", "0 0 * * *"},   {"@midnight", "0 0 * * *"},
+    {"@weekly", "0 0 * * 0"},   {"@monthly", "0 0 1 * *"}, {"@yearly", "0 0 1 1 *"},
     {"@annually", "0 0 1 1 *"},
 };
 
@@ -102,10 +115,11 @@ VercdCron *vercd_cron_parse(const char *text, const char *zone, GError **error)
 {
     g_autoptr(VercdCron) self = g_new0(VercdCron, 1);
     if (g_regex_match_simple("^(UTC|GMT)[-+]0*[1-9]", zone, G_REGEX_CASELESS, 0))
-        return vercd_fail_null(error, VERCD_ERROR_INVALID,
-                               "people and programs read the sign of the time zone '%s' in opposite "
-                               "ways; give --timezone a name such as Europe/Berlin, or +02:00",
-                               zone);
+        return vercd_fail_null(
+            error, VERCD_ERROR_INVALID,
+            "people and programs read the sign of the time zone '%s' in opposite "
+            "ways; give --timezone a name such as Europe/Berlin, or +02:00",
+            zone);
     self->zone = g_time_zone_new_identifier(zone);
     if (self->zone == NULL)
         return vercd_fail_null(error, VERCD_ERROR_INVALID,

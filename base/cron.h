@@ -7,7 +7,8 @@
 typedef struct VercdCron VercdCron;
 
 /* text is five fields, or a word such as @daily. zone is a name such as Europe/Berlin, or else as
- * the variable TZ takes it. Every mistake is VERCD_ERROR_INVALID, and so is a date that never comes.
+ * the variable TZ takes it. Every mistake is VERCD_ERROR_INVALID, and so is a date that never
+ * comes.
  */
 VercdCron *vercd_cron_parse(const char *text, const char *zone, GError **error);
 void vercd_cron_free(VercdCron *self);

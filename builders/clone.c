@@ -80,11 +80,11 @@ json_t *vercd_clone_commits_since(VercdGit *clone, const char *earlier, unsigned
     json_t *commits = fields ? json_array() : NULL;
     for (guint i = 0; fields != NULL && i + 2 < fields->len; i += 3) {
         const char *marked = fields->pdata[i];
-        json_array_append_new(commits,
-                              json_pack("{ss so so sb}", "commit", marked + (*marked != '\0'),
-                                        "author", vercd_json_message(g_strchomp(fields->pdata[i + 1])),
-                                        "subject", vercd_json_message(g_strchomp(fields->pdata[i + 2])),
-                                        "dropped", *marked == '<'));
+        json_array_append_new(
+            commits, json_pack("{ss so so sb}", "commit", marked + (*marked != '\0'), "author",
+                               vercd_json_message(g_strchomp(fields->pdata[i + 1])), "subject",
+                               vercd_json_message(g_strchomp(fields->pdata[i + 2])), "dropped",
+                               *marked == '<'));
     }
     return commits;
 }

@@ -439,7 +439,7 @@ static bool fill_drafts(VercdProject *self, GError **error)
 }
 
 VercdProject *vercd_project_check(const VercdWorkshop *workshop, const json_t *request,
-                                 VercdProgress *progress, GError **error)
+                                  VercdProgress *progress, GError **error)
 {
     if (vercd_json_bool(request, "dirty") && vercd_json_string(request, "rev"))
         return vercd_fail_null(error, VERCD_ERROR_USAGE,

@@ -12,10 +12,11 @@ char *cli_run_title(const json_t *run)
 
 char *cli_run_detail(const json_t *run)
 {
-    GString *text = g_string_new(vercd_json_is(run, "trigger", "command")    ? "on command"
-                                 : vercd_json_is(run, "trigger", "catch-up") ? "catching up"
-                                 : vercd_json_is(run, "trigger", "resumed")  ? "after an interruption"
-                                                                             : "on time");
+    GString *text =
+        g_string_new(vercd_json_is(run, "trigger", "command")    ? "on command"
+                     : vercd_json_is(run, "trigger", "catch-up") ? "catching up"
+                     : vercd_json_is(run, "trigger", "resumed")  ? "after an interruption"
+                                                                 : "on time");
     if (vercd_json_string(run, "commit") != NULL)
         g_string_append_printf(text, ", commit %.12s", vercd_json_text(run, "commit"));
     size_t index = 0, count = 0;

@@ -19,7 +19,8 @@ static json_t *of_store(VercdMeta *meta, size_t limit, GError **error)
 {
     g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)json_decref);
     size_t count = 0;
-    for (uint64_t hundred = vercd_meta_tip(meta).number / 100 + 1; count < limit && hundred-- > 0;) {
+    for (uint64_t hundred = vercd_meta_tip(meta).number / 100 + 1;
+         count < limit && hundred-- > 0;) {
         g_autofree char *prefix = g_strdup_printf("@%010" PRIu64, hundred);
         json_t *part =
             vercd_catalog_list(vercd_meta_catalog(meta), VERCD_TABLE_HISTORY, prefix, error);

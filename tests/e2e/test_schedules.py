@@ -130,7 +130,7 @@ def test_schedule_with_no_checkout_says_why_a_relative_source_is_missing(home, p
 
 
 def test_failure_shows_what_changed_and_tells_the_command_as_text(home, project, tmp_path):
-    command = f'printenv VERCD_SCHEDULE VERCD_RUN{{,_STEP,_ERROR,_CHANGES}} > {tmp_path}/told'
+    command = f"printenv VERCD_SCHEDULE VERCD_RUN{{,_STEP,_ERROR,_CHANGES}} > {tmp_path}/told"
     add(home, project, "--on-failure", command)
     run(home)
     assert not (tmp_path / "told").exists()

@@ -25,8 +25,7 @@ static void assert_times(const char *text, const char *zone, const char *times)
 static void test_fields(void)
 {
     assert_times("*/25 * * * *", "UTC", "2027-01-01T00:25 2027-01-01T00:50 2027-01-01T01:00");
-    assert_times("50/5 22-1/3 * * ?", "UTC",
-                 "2027-01-01T01:50 2027-01-01T01:55 2027-01-01T22:50");
+    assert_times("50/5 22-1/3 * * ?", "UTC", "2027-01-01T01:50 2027-01-01T01:55 2027-01-01T22:50");
     assert_times(" 05\t02  * *  Mon-FRI\n", "UTC",
                  "2027-01-01T00:00 2027-01-01T02:05 2027-01-04T02:05");
     assert_times("0 0 * * sat-mon", "UTC",
