@@ -427,7 +427,7 @@ static json_t *plan_commit(void *data, GError **error)
     return ops;
 }
 
-static json_t *register_project(VercdProject *project, GError **error)
+json_t *vercd_register_project(VercdProject *project, GError **error)
 {
     g_auto(Registration) self = {project, project->workshop->meta,
                                  vercd_sweep_expand(project, error)};
@@ -465,7 +465,7 @@ static json_t *read_and_register(Reader read, const VercdWorkshop *workshop, con
     for (int attempt = 1;; attempt++) {
         g_autoptr(GError) problem = NULL;
         g_autoptr(VercdProject) project = read(workshop, request, progress, &problem);
-        json_t *result = project ? register_project(project, &problem) : NULL;
+        json_t *result = project ? vercd_register_project(project, &problem) : NULL;
         if (vercd_error_is(problem, VERCD_ERROR_COLLECTED) && attempt < VERCD_UPLOAD_ATTEMPTS)
             continue;
         if (result == NULL)

@@ -22,6 +22,8 @@ static bool run(Cli *cli, GError **error)
     if (request == NULL)
         return false;
     json_object_set_new(request, "refs", cli_refs(cli, MANY));
+    for (const char *const *key = VERCD_KEYS("build", "detach", "yes"); *key; key++)
+        json_object_del(request, *key);
     g_autoptr(json_t) result = cli_call(cli, "POST", "/v1/register", request, error);
     if (result == NULL)
         return false;

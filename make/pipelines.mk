@@ -1,2 +1,0 @@
-# A weak reference alone takes nothing out of a library.
-LINK_FLAGS += -Wl,-u,VERCD_PIPELINE_ROUTES
