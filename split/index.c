@@ -22,8 +22,8 @@ static const char *const USUAL_NAMES[VERCD_ROLES] = {
     "log_id log log_name / drive_id drive / id",
     "latitude lat latitude_deg lat_deg latitude_degrees gps_latitude gps_lat",
     "longitude lon lng long longitude_deg lon_deg longitude_degrees gps_longitude gps_lon",
-    "timestamp datetime timestamp_utc timestamp_s timestamp_ms timestamp_us timestamp_ns / time "
-    "time_utc time_s time_ms time_us time_ns gps_time utc ts t / frame seq sequence",
+    ("timestamp datetime timestamp_utc timestamp_s timestamp_ms timestamp_us timestamp_ns / time "
+     "time_utc time_s time_ms time_us time_ns gps_time utc ts t / frame seq sequence"),
 };
 
 /* A log, while its rows are read. */

@@ -197,7 +197,8 @@ static size_t pick_legs(const Search *search, const Node *leaf, const Node *othe
     for (const Leg *leg = leaf->legs; leg < leaf->legs + leaf->count; leg++) {
         legs[count] = leg;
         arcs[count] = vercd_arc_between(&leg->ends[0], &leg->ends[1]);
-        count += vercd_arc_gap(&arcs[count], &other->axis) <= search->gap + other->reach;
+        if (vercd_arc_gap(&arcs[count], &other->axis) <= search->gap + other->reach)
+            count++;
     }
     return count;
 }

@@ -4,6 +4,7 @@
 #include "split/folder.h"
 #include "split/index.h"
 #include "split/result.h"
+#include "split/value.h"
 
 #include <math.h>
 
@@ -18,6 +19,23 @@ typedef struct {
 static int compare_ids(gconstpointer a, gconstpointer b)
 {
     return strcmp((*(VercdLog *const *)a)->id, (*(VercdLog *const *)b)->id);
+}
+
+/* With no folder of logs to show that they are two, a1 and A1 may be one log in two parts. */
+static bool check_spellings(const GPtrArray *logs, GError **error)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < logs->len; i++) {
+        char *id = ((VercdLog *)logs->pdata[i])->id, *folded = vercd_value_fold(id);
+        const char *other = g_hash_table_lookup(seen, folded);
+        g_hash_table_insert(seen, folded, id);
+        if (other != NULL)
+            return vercd_fail(error, VERCD_ERROR_INVALID,
+                              "'%s' and '%s' may be one log; spell them alike, or give --logs DIR "
+                              "to show that they are two",
+                              other, id);
+    }
+    return true;
 }
 
 static GPtrArray *select_logs(const VercdSplitRequest *request, json_t *notes, GError **error)
@@ -41,9 +59,9 @@ static GPtrArray *select_logs(const VercdSplitRequest *request, json_t *notes, G
                                : request->index                              ? request->index
                                                                              : request->logs);
     g_ptr_array_sort(logs, compare_ids);
-    return request->logs == NULL || vercd_folder_find_logs(request->logs, logs, unselected, error)
-               ? g_steal_pointer(&logs)
-               : NULL;
+    bool found = request->logs ? vercd_folder_find_logs(request->logs, logs, unselected, error)
+                               : check_spellings(logs, error);
+    return found ? g_steal_pointer(&logs) : NULL;
 }
 
 static bool meets_ratios(const Tally *tally, const double *shares)

@@ -101,6 +101,7 @@ FAULTS = {
     "'Total' has no position": "id,lat,lon\na,1,2\nTotal,,\n",
     "index.csv:2: the log's id is empty": "id,lat,lon\n,1,2\n",
     "'1,23E+11' has been rounded": "id;lat;lon\n1,23E+11;1;2\n",
+    "'A1' and 'a1' may be one log": "id,lat,lon\na1,1,2\nA1,1,3\n",
     "control character": 'id,lat,lon\n"a\nb",1,2\n',
     "time 'noon' is not a time": timed("1", "noon", "3"),
     "may be before or after": timed("1/2/2024 9:00", "1/2/2024 9:01", "2/1/2024 9:00"),
