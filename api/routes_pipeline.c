@@ -43,13 +43,10 @@ static json_t *run_schedule(const VercdCall *call, GError **error)
 static bool read_limit(const VercdCall *call, size_t *limit, GError **error)
 {
     const json_t *given = json_object_get(call->arguments, "limit");
-    guint64 number = given ? json_integer_value(given) : USUAL_LIMIT;
-    if ((json_is_string(given) ? !g_ascii_string_to_unsigned(json_string_value(given), 10, 0,
-                                                             INT64_MAX, &number, NULL)
-                               : given && !json_is_integer(given)) ||
-        number > INT64_MAX)
+    json_int_t number = given ? json_integer_value(given) : USUAL_LIMIT;
+    if (number < 0 || (given != NULL && !json_is_integer(given)))
         return vercd_fail(error, VERCD_ERROR_USAGE, "give the limit as a number, or 0 for none");
-    *limit = number > 0 ? number : SIZE_MAX;
+    *limit = number > 0 ? (size_t)number : SIZE_MAX;
     return true;
 }
 

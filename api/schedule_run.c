@@ -128,14 +128,34 @@ static bool check_verdicts(const json_t *result, GError **error)
     return message->len == 0 || vercd_fail(error, VERCD_ERROR_FAILED, "%s", message->str);
 }
 
+/* The set of models that metrics not yet validated are built on: their checks may name those. */
+static json_t *newly_measured(const json_t *versions)
+{
+    json_t *models = json_object(), *version = NULL, *input = NULL;
+    size_t index = 0;
+    const char *alias = NULL;
+    json_array_foreach (versions, index, version) {
+        if (!vercd_path_below(vercd_json_text(version, "ref"), "metrics") ||
+            vercd_json_is(version, "validation", "passed"))
+            continue;
+        json_object_foreach (json_object_get(version, "inputs"), alias, input)
+            if (vercd_path_below(json_string_value(input), "models"))
+                json_object_set_new(models, json_string_value(input), json_true());
+    }
+    return models;
+}
+
 /* What has passed before is not validated again, so that a run costs only what changed. */
 static bool validate(Run *self, GError **error)
 {
-    g_autoptr(json_t) versions = load_versions(self, error), wanted = json_array();
+    g_autoptr(json_t) versions = load_versions(self, error), wanted = json_array(),
+                      measured = newly_measured(versions);
     size_t index = 0;
     json_t *version = NULL;
     json_array_foreach (versions, index, version)
-        if (json_object_get(version, "code") && !vercd_json_is(version, "validation", "passed"))
+        if (json_object_get(version, "code") &&
+            (!vercd_json_is(version, "validation", "passed") ||
+             json_object_get(measured, vercd_json_text(version, "ref"))))
             json_array_append(wanted, version);
     g_autofree const char **refs = vercd_call_refs(wanted);
     if (refs[0] == NULL)

@@ -40,7 +40,11 @@ static void print_history(const json_t *events, const json_t *runs)
 
 static bool run(Cli *cli, GError **error)
 {
-    json_t *request = json_copy(cli->options);
+    const char *limit = vercd_json_string(cli->options, "limit");
+    gint64 count = 0;
+    if (limit != NULL && !g_ascii_string_to_signed(limit, 10, 0, INT64_MAX, &count, NULL))
+        return vercd_fail(error, VERCD_ERROR_USAGE, "give --limit a number, or 0 for all");
+    json_t *request = limit ? json_pack("{sI}", "limit", (json_int_t)count) : json_object();
     const char *operand = cli->operands[0];
     g_autofree char *ref = operand ? cli_ref(operand, NULL) : NULL;
     if (operand != NULL && vercd_name_check(operand, NULL) && vercd_artifact_parts(ref) == 0)

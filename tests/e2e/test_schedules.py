@@ -148,6 +148,22 @@ def test_failure_shows_what_changed_and_tells_the_command_as_text(home, project,
         assert "input sources/logs: sources/logs/v1 -> sources/logs/v2" in text
 
 
+def test_model_is_judged_again_when_only_its_metrics_have_changed(home, make_pipeline):
+    project = make_pipeline(
+        more="""    checks: [{key: a, in: metrics/e, min: 5}]
+metrics:
+  e: {run: cp metrics.json $VERCD_OUT, code: [metrics.json], inputs: {m: models/m}}
+"""
+    )
+    project.commit(files={"metrics.json": '{"a": 9}'})
+    add(home, project)
+    run(home)
+    project.commit(files={"metrics.json": '{"a": 1}'})
+    failed = run(home, status=1)
+    assert new(failed) == ["metrics/e/v2"]
+    assert "models/m/v1 failed validation" in failed["error"]
+
+
 def test_each_step_that_fails_is_named(home, make_pipeline):
     project = make_pipeline('cat /proc/sys/kernel/random/uuid > "$VERCD_OUT/id"')
     add(home, project, "--reproduce", "--on-failure", "exit 7")
