@@ -38,6 +38,32 @@ static size_t on_data(char *text, size_t size, size_t count, void *data)
     return count;
 }
 
+/* An array repeats its key. */
+static void append_query(GString *target, const char *key, const json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(value); i++)
+        append_query(target, key, json_array_get(value, i));
+    if (json_is_array(value) || json_is_null(value))
+        return;
+    g_autoptr(GBytes) encoded = vercd_json_encode(value);
+    g_autofree char *text = vercd_text_of(encoded);
+    g_string_append_printf(target, "%c%s=", strchr(target->str, '?') ? '&' : '?', key);
+    g_string_append_uri_escaped(target, json_is_string(value) ? json_string_value(value) : text,
+                                "/", FALSE);
+}
+
+/* Adds the arguments to target, or else gives them as the body. */
+static GBytes *place_arguments(const char *method, const json_t *arguments, GString *target)
+{
+    if (arguments != NULL && !g_strv_contains(VERCD_KEYS("GET", "DELETE"), method))
+        return vercd_json_encode(arguments);
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach ((json_t *)arguments, key, value)
+        append_query(target, key, value);
+    return g_bytes_new_static("", 0);
+}
+
 static void perform(Exchange *exchange, const char *method, const char *path, GBytes *body)
 {
     g_autofree char *url = g_strconcat("http://localhost", path, NULL);
@@ -65,12 +91,17 @@ json_t *vercd_client_call(const VercdSettings *settings, const char *method, con
                           const json_t *arguments, VercdProgressSink sink, void *data,
                           GError **error)
 {
-    g_autoptr(GString) pending = g_string_new(NULL);
+    g_autoptr(GString) pending = g_string_new(NULL), target = g_string_new(path);
+    g_autoptr(GBytes) body = place_arguments(method, arguments, target);
+    if (target->len > VERCD_TARGET_LIMIT)
+        return vercd_fail_null(
+            error, VERCD_ERROR_USAGE,
+            "the arguments come to more than %s; name fewer versions, or their artifact",
+            vercd_format_size(VERCD_TARGET_LIMIT).text);
     Exchange exchange = {sink, data, vercd_home_find_socket(settings), pending};
     if (exchange.socket < 0)
         return vercd_fail_null(error, VERCD_ERROR_NOT_FOUND, "the daemon is not running");
-    g_autoptr(GBytes) body = arguments ? vercd_json_encode(arguments) : g_bytes_new_static("{}", 2);
-    perform(&exchange, method, path, body);
+    perform(&exchange, method, target->str, body);
     vercd_close(&exchange.socket);
     g_autoptr(json_t) last = exchange.last ? exchange.last : json_loads(pending->str, 0, NULL);
     const json_t *failure = json_object_get(last, "error");

@@ -34,7 +34,8 @@ static void add_cache_and_reads(GString *out, VercdDaemon *daemon)
     VercdCacheCounts counts = vercd_cache_counts(daemon->cache);
     add(out, "cache_fetched_bytes_total", counts.fetched, "Fetched from stores, ahead or not.");
     add(out, "cache_fetches_total", counts.requests, "Requests that fetched them.");
-    add(out, "read_bytes_total", counts.read, "Read, but for what the kernel had cached.");
+    add(out, "read_bytes_total", counts.read + counts.in_place,
+        "Read, but for what the kernel had cached.");
     add(out, "read_missed_bytes_total", counts.missed, "The part that had to wait for a store.");
     g_autoptr(json_t) mount = vercd_daemon_describe_mount(daemon);
     add(out, "mounted", json_object_size(mount) > 0, "1 while there is a mount.");

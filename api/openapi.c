@@ -89,11 +89,6 @@ bool vercd_openapi_gives_text(const json_t *operation)
     return dig(operation, VERCD_KEYS("responses", "200", "content", "text/plain")) != NULL;
 }
 
-bool vercd_method_takes_query(const char *method)
-{
-    return strcmp(method, "GET") == 0 || strcmp(method, "DELETE") == 0;
-}
-
 /* The operation's parameters as the schema of one object. */
 static json_t *query_schema(const json_t *document, const json_t *operation)
 {

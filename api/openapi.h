@@ -9,8 +9,6 @@ const json_t *vercd_openapi_operation(const json_t *document, const char *method
 /* Whether its reply is the text that its call puts out, in place of the result. */
 bool vercd_openapi_gives_text(const json_t *operation);
 
-/* GET and DELETE take a query, and other methods a JSON body. */
-bool vercd_method_takes_query(const char *method);
 /* A request's arguments, converted and checked. query has an array for each key: of its values, as
  * text, or null for one with no "=". Fails with VERCD_ERROR_USAGE. */
 json_t *vercd_openapi_arguments(const json_t *document, const json_t *operation,

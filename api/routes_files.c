@@ -43,13 +43,23 @@ static const char *path_of(const VercdCall *call)
     return path + strspn(path, "/");
 }
 
+static VercdTree *open_tree(const VercdCall *call, const json_t *version, GError **error)
+{
+    VercdMeta *meta = call->daemon->workshop.meta;
+    if (!vercd_json_bool(call->arguments, "code"))
+        return check_built(version, error) ? vercd_version_tree(meta, version, VERCD_FETCH, error)
+                                           : NULL;
+    if (vercd_json_string(version, "code") == NULL)
+        return vercd_fail_null(error, VERCD_ERROR_NOT_FOUND, "%s has no recorded code",
+                               vercd_json_text(version, "ref"));
+    return vercd_meta_open_tree(meta, vercd_json_text(version, "code"), VERCD_FETCH, error);
+}
+
 static Found *find(const VercdCall *call, GError **error)
 {
     g_autoptr(Found) self = g_new0(Found, 1);
     self->version = vercd_call_version(call, error);
-    if (self->version == NULL || !check_built(self->version, error))
-        return NULL;
-    self->tree = vercd_version_tree(call->daemon->workshop.meta, self->version, VERCD_FETCH, error);
+    self->tree = self->version ? open_tree(call, self->version, error) : NULL;
     if (self->tree == NULL)
         return NULL;
     g_autoptr(GError) problem = NULL;

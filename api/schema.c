@@ -91,7 +91,8 @@ static bool check_text(const Check *self, GError **error)
     const json_t *choices = json_object_get(self->schema, "enum");
     g_autofree char *listed = join(choices);
     return choices == NULL || vercd_json_contains(choices, text) ||
-           vercd_fail(error, VERCD_ERROR_USAGE, "'%s' must be one of %s", self->name, listed);
+           vercd_fail(error, VERCD_ERROR_USAGE, "'%s' cannot be '%.200s'; choose from %s",
+                      self->name, text, listed);
 }
 
 static bool check_list(const Check *self, GError **error)
@@ -100,6 +101,10 @@ static bool check_list(const Check *self, GError **error)
     if ((int64_t)json_array_size(self->value) < least)
         return vercd_fail(error, VERCD_ERROR_USAGE, "'%s' must list at least %d", self->name,
                           (int)least);
+    int64_t most = vercd_json_int(self->schema, "maxItems");
+    if (most > 0 && (int64_t)json_array_size(self->value) > most)
+        return vercd_fail(error, VERCD_ERROR_USAGE, "'%s' must list at most %d", self->name,
+                          (int)most);
     for (size_t i = 0; i < json_array_size(self->value); i++) {
         g_autofree char *name = g_strdup_printf("%s[%zu]", self->name, i);
         if (!vercd_schema_check(self->document, json_object_get(self->schema, "items"),

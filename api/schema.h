@@ -1,6 +1,6 @@
 /* api/schema.h: checking values against the part of JSON Schema that api/openapi.yaml uses for
- * requests: $ref, type, enum, minimum, maximum, minLength, pattern, items, minItems, properties,
- * required and additionalProperties. Thread-safe. */
+ * requests: $ref, type, enum, minimum, maximum, minLength (of 1), pattern, items, minItems,
+ * maxItems, properties, required and additionalProperties. Thread-safe. */
 #pragma once
 #include "base/json.h"
 

@@ -6,6 +6,8 @@
 #include "api/reply.h"
 
 #define BODY_LIMIT (16 * VERCD_MIB)
+/* The library keeps a record of each argument beside the text. */
+#define HEAD_ROOM (16 * VERCD_TARGET_LIMIT)
 #define TLS_VERSIONS "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"
 
 struct VercdServer {
@@ -252,6 +254,7 @@ static bool add_listener(VercdServer *self, int socket, VercdDoor *door, GError 
                                       0, NULL, NULL, on_request, listener, MHD_OPTION_LISTEN_SOCKET,
                                       socket, MHD_OPTION_URI_LOG_CALLBACK, on_target, listener,
                                       MHD_OPTION_NOTIFY_COMPLETED, on_completed, listener,
+                                      MHD_OPTION_CONNECTION_MEMORY_LIMIT, HEAD_ROOM,
                                       MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     if (listener->http == NULL && has_tls)
         return vercd_fail(error, VERCD_ERROR_INVALID,

@@ -6,6 +6,8 @@
 #include "api/door.h"
 
 #define VERCD_STREAM_TYPE "application/x-ndjson"
+/* A path and query of this length always fit. */
+#define VERCD_TARGET_LIMIT ((size_t)32 << 10)
 
 /* Takes listener, a unix socket: whoever reaches it may do all. */
 VercdServer *vercd_server_start(VercdDaemon *daemon, int listener, GError **error);

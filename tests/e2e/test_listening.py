@@ -64,7 +64,7 @@ def test_a_read_only_token_can_only_get(home):
         for method in item.keys() - {"get", "parameters"}:
             assert "read-only" in reader.call(method.upper(), path).error(403, "denied")
             refused += 1
-    assert refused >= 0
+    assert refused >= 15
     reader.get("/v1/daemon").error(403, "denied")
     assert reader.get("/v1/versions").json()["versions"] == []
 

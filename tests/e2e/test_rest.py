@@ -94,6 +94,33 @@ def test_content_comes_in_ranges(api, reader, tmp_path):
     assert (empty.status, empty.body) == (200, b"")
 
 
+def test_recorded_code_can_be_read_before_a_build(api, reader, make_project):
+    register(api, make_project("models:\n  m:\n    run: sh train.sh\n", {"train.sh": "true"}))
+    assert reader.get("/v1/models/m/v1/content?code=true&path=train.sh").body == b"true"
+
+
+def test_a_build_without_variables_keeps_the_tools_of_the_registration(api, home, make_project):
+    recipe = "models:\n  m:\n    run: echo $CUDA_HOME ${#KEY} >$VERCD_OUT/x\n    pass_env: [KEY]\n"
+    home.register(make_project(recipe), env={"CUDA_HOME": "/registered"})
+    api.post("/v1/build", refs=["models/m"], env={"KEY": "12345678"}).json()
+    assert api.get("/v1/models/m/v1/content?path=x").body == b"/registered 8\n"
+
+
+def test_a_registration_without_variables_takes_the_daemons_tools(make_home, make_project):
+    api = serve(make_home(CUDA_HOME="/daemon", UNRELATED="secret"))
+    run = "echo $CUDA_HOME $UNRELATED >$VERCD_OUT/x"
+    register(
+        api, make_project(f"models:\n  m:\n    run: {run}\n    fingerprint: echo $CUDA_HOME\n")
+    )
+    api.post("/v1/build", refs=["models/m"]).json()
+    assert api.get("/v1/models/m/v1/content?path=x").body == b"/daemon\n"
+
+
+def test_no_path_is_taken_from_the_daemons_own_folder(api):
+    api.post("/v1/add", artifact="sources/s", path="config").error(400, "usage")
+    api.post("/v1/register").error(400, "usage")
+
+
 def test_content_is_never_active(api, reader, tmp_path):
     add(api, tmp_path / "data", {"page.html": "<script>alert(1)</script>"})
     headers = reader.get(CONTENT + "page.html").headers
@@ -196,3 +223,10 @@ def test_a_wrong_path_or_method_is_told_in_json(api):
     assert "POST" in reply.error(405, "usage") and reply.headers["Allow"] == "POST"
     for body in (b"[]", b"{", b'{"all": true, "all": false}', b'{"all": "\xff"}'):
         assert "JSON object" in api.call("POST", "/v1/evict", body).error(400, "usage")
+
+
+def test_a_command_with_very_many_arguments_works_or_says_why_not(home, tmp_path):
+    home.add("sources/s", write_tree(tmp_path / "data", {"f": ""}))
+    assert home.json("graph", *["sources/s"] * 2000)["nodes"]
+    assert home.json("ls", *["--where=a"] * 4000)["versions"] == []
+    assert "name fewer" in home.refuses("graph", *["sources/s"] * 3000, status=2)
