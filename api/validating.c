@@ -1,6 +1,7 @@
 #include "api/validating.h"
 
 #include "builders/baseline.h"
+#include "builders/remeasure.h"
 #include "meta/ref.h"
 
 /* A version to validate, as the catalog now has it. */
@@ -37,6 +38,29 @@ static bool load_candidate(VercdMeta *meta, const char *ref, Candidate *self, GE
     return self->recipe != NULL;
 }
 
+/* Registers the metrics that the candidate's baselines lack. */
+static bool remeasure(const VercdCall *call, const Candidate *candidate, GError **error)
+{
+    size_t index = 0;
+    json_t *binding = NULL;
+    json_array_foreach (candidate->bindings, index, binding) {
+        const json_t *wanted = json_object_get(binding, "remeasure");
+        if (wanted == NULL)
+            continue;
+        g_autofree char *ref = vercd_remeasure(
+            &call->daemon->workshop, vercd_json_text(binding, "version"),
+            vercd_json_text(wanted, "alias"), vercd_json_text(wanted, "model"), error);
+        if (ref == NULL) {
+            g_prefix_error(error,
+                           "cannot measure the baseline %s: ", vercd_json_text(wanted, "model"));
+            return false;
+        }
+        vercd_json_set_string(binding, "baseline_version", ref);
+        json_object_del(binding, "remeasure");
+    }
+    return true;
+}
+
 /* Adds to a set the unbuilt versions that hold the numbers for the candidate's checks. */
 static void add_holders(VercdMeta *meta, const Candidate *candidate, json_t *set)
 {
@@ -67,6 +91,14 @@ json_t *vercd_call_list_validation_needs(const VercdCall *call, const char *cons
         add_holders(meta, &candidate, needs);
     }
     return vercd_json_keys(needs);
+}
+
+/* Registers what its checks need, which runs nothing, so that one question can cover it all. */
+static bool prepare(const VercdCall *call, const char *ref, GError **error)
+{
+    g_auto(Candidate) candidate = {0};
+    return load_candidate(call->daemon->workshop.meta, ref, &candidate, error) &&
+           remeasure(call, &candidate, error);
 }
 
 static bool permit(const VercdCall *call, const char *ref, GError **error)
@@ -120,7 +152,8 @@ static json_t *validate(const VercdCall *call, const char *ref, GError **error)
     if (!build(call, VERCD_KEYS(ref), &failure, error) ||
         !vercd_meta_catch_up(daemon->workshop.meta, error) ||
         !load_candidate(daemon->workshop.meta, ref, &candidate, error) ||
-        (failure == NULL && !build_holders(call, &candidate, error)))
+        (failure == NULL &&
+         !(remeasure(call, &candidate, error) && build_holders(call, &candidate, error))))
         return NULL;
     if (vercd_json_is(candidate.version, "state", "aborted")) {
         vercd_version_fail_ended(candidate.version, error);
@@ -144,6 +177,9 @@ json_t *vercd_call_validate(const VercdCall *call, const char *const *refs, GErr
     VercdCall waiting = {call->daemon, arguments, call->progress};
     if (!vercd_meta_prepare_to_write(call->daemon->workshop.meta, error))
         return NULL;
+    for (const char *const *ref = refs; *ref; ref++)
+        if (!prepare(call, *ref, error))
+            return NULL;
     for (const char *const *ref = refs; *ref; ref++)
         if (!permit(&waiting, *ref, error))
             return NULL;

@@ -114,7 +114,8 @@ static json_t *find_metrics(VercdMeta *meta, const char *name, const char *model
         Measure own = {0};
         if (metrics == NULL || !read_measure(meta, metrics, model, &own, error))
             return NULL;
-        int64_t merit = 8 * vercd_json_is(metrics, "lifecycle", "active") +
+        bool is_active = vercd_json_is(metrics, "lifecycle", "active");
+        int64_t merit = 16 * is_active + 8 * vercd_version_check_kept(metrics, NULL) +
                         4 * (strcmp(own.method.text, wanted.method.text) == 0) +
                         2 * !vercd_json_bool(metrics, "experiment") + !own.is_dirty,
                 rank = (merit << 32) + vercd_json_int(metrics, "number");
@@ -134,14 +135,55 @@ static json_t *find_metrics(VercdMeta *meta, const char *name, const char *model
     return g_steal_pointer(&best);
 }
 
-/* Sets key in binding to the version that holds model's numbers. */
-static bool bind_numbers(VercdMeta *meta, const json_t *check, const char *model, Measure *measure,
-                         json_t *binding, const char *key, GError **error)
+/* Whether metrics also take something that was made from their model, such as its predictions. To
+ * swap the model alone would then measure the same thing twice. */
+static bool takes_offspring(VercdMeta *meta, const json_t *metrics, const char *alias,
+                            const json_t *model)
 {
-    const char *name = vercd_json_string(check, "in");
-    g_autoptr(json_t) metrics = name ? find_metrics(meta, name, model, measure, error) : NULL;
-    vercd_json_set_string(binding, key, name ? vercd_json_string(metrics, "ref") : model);
-    return name == NULL || metrics != NULL;
+    g_autoptr(json_t) queue = json_pack("[O]", metrics), seen = json_object();
+    for (size_t i = 0; i < json_array_size(queue); i++) {
+        const char *name = NULL;
+        json_t *input = NULL;
+        json_object_foreach (json_object_get(json_array_get(queue, i), "inputs"), name, input) {
+            const char *ref = json_string_value(input);
+            if ((i == 0 && strcmp(name, alias) == 0) || json_object_get(seen, ref) != NULL)
+                continue;
+            json_object_set_new(seen, ref, json_true());
+            g_autoptr(json_t) version = vercd_version_get(meta, ref, NULL);
+            if (version == NULL || vercd_json_is(model, "ref", ref))
+                return true;
+            if (vercd_json_int(version, "serial") > vercd_json_int(model, "serial"))
+                json_array_append(queue, version);
+        }
+    }
+    return false;
+}
+
+/* A change means something only between numbers that were taken with the same code and data. */
+static bool bind_baseline_metrics(VercdMeta *meta, const json_t *version, const char *model,
+                                  const Measure *measure, json_t *binding, GError **error)
+{
+    g_autoptr(json_t) own = vercd_version_get(meta, vercd_json_text(binding, "version"), error);
+    if (own == NULL)
+        return false;
+    Measure other = *measure;
+    g_autoptr(GError) problem = NULL;
+    g_autoptr(json_t) found =
+        find_metrics(meta, vercd_json_text(own, "artifact"), model, &other, &problem);
+    if (found == NULL && !vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
+        return vercd_propagate(error, &problem);
+    bool is_alike = found && vercd_version_check_kept(found, NULL) &&
+                    strcmp(other.method.text, measure->method.text) == 0;
+    const char *alias = measured_alias(own, vercd_json_text(version, "artifact"));
+    if (!is_alike && !takes_offspring(meta, own, alias, version))
+        return json_object_set_new(binding, "remeasure",
+                                   json_pack("{ss ss}", "alias", alias, "model", model)) == 0;
+    if (found == NULL)
+        return vercd_propagate(error, &problem);
+    vercd_json_set_string(binding, "baseline_version", vercd_json_text(found, "ref"));
+    if (!is_alike)
+        vercd_json_set_string(binding, "note", "those metrics differ in more than their model");
+    return true;
 }
 
 static bool bind_baseline(VercdMeta *meta, const json_t *version, const json_t *check,
@@ -156,15 +198,12 @@ static bool bind_baseline(VercdMeta *meta, const json_t *version, const json_t *
     if (!json_is_object(baseline))
         return baseline != NULL;
     json_object_set(binding, "baseline", json_object_get(baseline, "ref"));
-    Measure other = *measure;
-    if (!bind_numbers(meta, check, model_of(baseline), &other, binding, "baseline_version", error))
-        return false;
-    if (vercd_json_is(version, "ref", model_of(baseline)))
-        vercd_json_set_string(binding, "note", "it is the baseline itself");
-    else if (strcmp(other.method.text, measure->method.text) != 0)
-        json_object_set_new(binding, "note",
-                            json_sprintf("%s differs in more than its model",
-                                         vercd_json_text(binding, "baseline_version")));
+    bool is_itself = vercd_json_is(version, "ref", model_of(baseline));
+    if (!is_itself && json_object_get(check, "in") != NULL)
+        return bind_baseline_metrics(meta, version, model_of(baseline), measure, binding, error);
+    vercd_json_set_string(binding, "baseline_version",
+                          is_itself ? vercd_json_text(binding, "version") : model_of(baseline));
+    vercd_json_set_string(binding, "note", is_itself ? "it is the baseline itself" : NULL);
     return true;
 }
 
@@ -174,10 +213,14 @@ static bool bind_check(VercdMeta *meta, const json_t *version, const json_t *che
     const char *ref = vercd_json_text(version, "ref"), *name = vercd_json_string(check, "in");
     g_autoptr(json_t) latest = name ? vercd_version_resolve(meta, name, NULL) : NULL;
     Measure measure = {0};
-    return (latest == NULL || read_measure(meta, latest, ref, &measure, error)) &&
-           bind_numbers(meta, check, ref, &measure, binding, "version", error) &&
-           (!vercd_spec_check_has_change(check) ||
-            bind_baseline(meta, version, check, &measure, binding, error));
+    if (latest != NULL && !read_measure(meta, latest, ref, &measure, error))
+        return false;
+    g_autoptr(json_t) metrics = name ? find_metrics(meta, name, ref, &measure, error) : NULL;
+    if (name != NULL && metrics == NULL)
+        return false;
+    vercd_json_set_string(binding, "version", metrics ? vercd_json_text(metrics, "ref") : ref);
+    return !vercd_spec_check_has_change(check) ||
+           bind_baseline(meta, version, check, &measure, binding, error);
 }
 
 json_t *vercd_baseline_bind(VercdMeta *meta, const json_t *version, const json_t *check,

@@ -177,6 +177,7 @@ json_t *vercd_check_judge(VercdMeta *meta, const json_t *check, const json_t *bi
                           GError **error)
 {
     g_auto(Judging) self = {check, binding, .failures = g_string_new(NULL)};
+    g_assert(json_object_get(binding, "remeasure") == NULL);
     if (json_object_get(binding, "problem") != NULL)
         add_failure(&self, "%s", vercd_json_text(binding, "problem"));
     else if (!load(meta, &self, "version", &self.numbers, error) ||

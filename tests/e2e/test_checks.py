@@ -186,3 +186,36 @@ def test_metrics_of_another_model_that_only_compare_with_this_one_are_not_its_ow
     scored({"a": 9}, checks, inputs={"m": "models/m", "champion": "models/m/v1"})
     (step,) = validate(home, "models/m/v1")
     assert (step["passed"], step["version"]) == (False, "metrics/e/v1")
+
+
+def graded(skill, bonus, **more):
+    """A model, and metrics that add a bonus to its skill, as easier test data would."""
+    checks = [{"key": "score", "in": "metrics/e", "max_drop": 0}]
+    grade = f'echo "{{\\"score\\": $(($(cat "$VERCD_IN_X/weights") + {bonus}))}}"'
+    recipe = {"run": f'{grade} > "$VERCD_OUT/metrics.json"', "inputs": {"x": "models/m"}}
+    return {"models/m": writing("weights", skill, checks), "metrics/e": recipe | more}
+
+
+def test_an_easier_test_cannot_hide_a_worse_model(home, make_home, make_project):
+    project = make_project(spec(graded(5, 0)))
+    home.register(project, "--build")
+    project.write(spec(graded(4, 10)))
+    home.register(project)
+    other = make_home(VERCD_STORE=str(home.store))
+    assert "metrics/e/v3 was registered" in other.refuses("validate", "models/m")
+    for _ in range(2):
+        (step,) = validate(home, "models/m")
+        assert step["detail"].startswith("score fell from 15 to 14")
+        assert step["baseline_version"] == "metrics/e/v3"
+    assert home.show("metrics/e")["ref"] == "metrics/e/v2"
+    assert "metrics/e/v4" not in home.states()
+
+
+def test_metrics_of_a_models_predictions_are_not_compared_with_themselves(home, make_project):
+    project = make_project(None)
+    predict = {"run": 'cp "$VERCD_IN_M/weights" "$VERCD_OUT"', "inputs": {"m": "models/m"}}
+    for skill in (5, 4):
+        recipes = graded(skill, 0, inputs={"m": "models/m", "x": "datasets/predictions"})
+        project.write(spec(recipes | {"datasets/predictions": predict}))
+        home.register(project, "--build")
+    assert validate(home, "models/m")[0]["detail"].startswith("score fell from 5 to 4")
