@@ -201,14 +201,18 @@ def test_an_easier_test_cannot_hide_a_worse_model(home, make_home, make_project)
     home.register(project, "--build")
     project.write(spec(graded(4, 10)))
     home.register(project)
-    other = make_home(VERCD_STORE=str(home.store))
-    assert "metrics/e/v3 was registered" in other.refuses("validate", "models/m")
     for _ in range(2):
         (step,) = validate(home, "models/m")
         assert step["detail"].startswith("score fell from 15 to 14")
         assert step["baseline_version"] == "metrics/e/v3"
     assert home.show("metrics/e")["ref"] == "metrics/e/v2"
     assert "metrics/e/v4" not in home.states()
+
+    project.write(spec(graded(4, 20)))
+    home.register(project, "--build")
+    other = make_home(VERCD_STORE=str(home.store))
+    assert "metrics/e/v5 was registered" in other.refuses("validate", "models/m")
+    assert "fell from 25 to 24" in other.run("validate", "models/m", "--yes", status=1).stdout
 
 
 def test_metrics_of_a_models_predictions_are_not_compared_with_themselves(home, make_project):
