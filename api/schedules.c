@@ -164,9 +164,10 @@ static Entry *enter(VercdSchedules *self, const char *name, json_t *schedule, co
     *entry =
         (Entry){self, schedule ? schedule : json_pack("{ss}", "name", name),
                 schedule ? vercd_schedule_cron(schedule, &mistake) : NULL, NULL, json_object()};
-    if (entry->cron == NULL)
-        entry->problem = g_strdup_printf("%s; remove the schedule, and add it again",
-                                         problem ? problem->message : mistake->message);
+    const GError *cause = problem ? problem : mistake;
+    if (cause != NULL)
+        entry->problem =
+            g_strdup_printf("%s; remove the schedule, and add it again", cause->message);
     else if (!vercd_json_is(schedule, "store", self->daemon->settings->store))
         entry->problem = g_strdup_printf("it is for the store %s, and runs only while the daemon "
                                          "serves that one",
