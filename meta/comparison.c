@@ -74,6 +74,7 @@ static bool add_row(const Table *self, const json_t *version, bool optional, jso
     json_array_append(group, row);
     if (problem != NULL) {
         vercd_json_set_string(row, "error", problem->message);
+        vercd_json_set_string(row, "error_code", vercd_error_name(problem));
         json_array_append(self->warnings, json_object_get(row, "error"));
     }
     json_object_foreach (numbers, key, value)

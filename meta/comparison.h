@@ -20,7 +20,7 @@ typedef struct {
  *
  *   models    the nearest upstream, or itself
  *   params    see meta/origins.h
- *   numbers   see meta/numbers.h. It is empty, and "error" says why, if there are none
+ *   numbers   see meta/numbers.h. It is empty, and "error" and "error_code" say why, if it has none
  *   baseline  the row that "changes" are counted from: of the baseline's rows, the one of the same
  *             name, or else the first */
 json_t *vercd_compare(VercdMeta *meta, const VercdComparison *request, VercdProgress *progress,

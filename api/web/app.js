@@ -4,7 +4,7 @@ import { address, card, empty, h } from "./dom.js";
 import { artifactPage, overviewPage, releasesPage } from "./lists.js";
 import { daemon, keepPolling, poll, redraw } from "./live.js";
 import { versionPage } from "./version.js";
-import { KINDS, kindOf, shortName, standing, versionOf } from "./words.js";
+import { byName, KINDS, kindOf, shortName, standing, versionOf } from "./words.js";
 
 const main = document.querySelector("main");
 const names = document.getElementById("names");
@@ -70,7 +70,9 @@ function nameLink({ artifact, latest }, path) {
 }
 
 function drawNames({ artifacts, path, wanted }) {
-  const found = artifacts.filter(({ artifact }) => artifact.toLowerCase().includes(wanted));
+  const found = artifacts
+    .filter(({ artifact }) => artifact.toLowerCase().includes(wanted))
+    .sort(byName);
   if (wanted && found.length === 0) return h("p.note", {}, "No name has that in it.");
   return Object.keys(KINDS).map((kind) => {
     const ofKind = found.filter(({ artifact }) => kindOf(artifact) === kind);
@@ -101,7 +103,7 @@ function showPage() {
   redraw(main, choosePage(route, view.signal));
   if (shownPath !== null && (shownPath !== route.path || document.activeElement === document.body))
     main.focus({ preventScroll: true });
-  if (shownPath !== route.path) scrollTo(0, 0);
+  scrollTo(0, 0);
   shownPath = route.path;
   showNames();
 }

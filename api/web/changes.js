@@ -1,7 +1,7 @@
 // What differs between a version and another of its name.
 import { encodePath, get, query, versionsOf } from "./api.js";
-import { address, card, empty, h, table } from "./dom.js";
-import { live } from "./live.js";
+import { card, empty, h, table } from "./dom.js";
+import { adjustable } from "./live.js";
 import { badge, size, versionOf, visible } from "./words.js";
 
 const TONES = { added: "good", removed: "bad", changed: "warn" };
@@ -77,7 +77,8 @@ function drawDifferences(result) {
   ];
 }
 
-export function changesTab({ path, values }, signal) {
+export function changesTab(route, signal) {
+  const { path, values } = route;
   async function load() {
     const { ref, artifact, number } = await get(encodePath(path), signal);
     const others = (await versionsOf(artifact, signal)).filter((other) => other.ref !== ref);
@@ -90,10 +91,8 @@ export function changesTab({ path, values }, signal) {
       result: from && (await get(`diff${query({ refs: [from, ref] })}`, signal)),
     };
   }
-  const onchange = (event) => {
-    location.hash = address(path, { ...values, from: event.target.value });
-  };
-  return live(signal, load, ({ refs, result }) => {
+  return adjustable(route, signal, load, ({ refs, result }, adjust) => {
+    const onchange = (event) => adjust({ from: event.target.value });
     if (!result) return empty("This is the only version of its name.");
     const options = [...new Set([...refs, result.before])].map((ref) =>
       h("option", { selected: ref === result.before }, ref),

@@ -1,12 +1,11 @@
 // A version's folders and files. Paths stay percent-encoded, since names are bytes.
-import { encodePath, get } from "./api.js";
+import { get } from "./api.js";
 import { address, card, facts, h, link, table } from "./dom.js";
 import { failureNote, live } from "./live.js";
-import { downloadButton, isImage, picture, preview } from "./preview.js";
+import { downloadButton, fileRoute, isImage, picture, preview } from "./preview.js";
 import { size, visible } from "./words.js";
 
-const PAGE = 100;
-const THUMBNAILS = 36;
+const PAGE = 50;
 const THUMBNAIL_BYTES = 2 * 1024 * 1024;
 
 function readable(part) {
@@ -16,41 +15,39 @@ function readable(part) {
   return visible(new TextDecoder().decode(Uint8Array.from(bytes)));
 }
 
-function crumbs(ref, path) {
+function crumbs({ ref, tab }, path) {
   const parts = path.split("/").filter(Boolean);
   const step = (part, i) => [
     h("span.slash", {}, "/"),
-    link(ref, readable(part), { tab: "files", path: parts.slice(0, i + 1).join("/") }),
+    link(ref, readable(part), { tab, path: parts.slice(0, i + 1).join("/") }),
   ];
-  return [link(ref, "Files", { tab: "files" }), parts.map(step)];
+  return [link(ref, tab === "code" ? "Code" : "Files", { tab }), parts.map(step)];
 }
 
 // One at a time, so that the browser keeps connections for the rest of the page.
-function drawThumbnails(ref, entries, signal) {
-  const images = entries
-    .filter((entry) => isImage(entry) && entry.size <= THUMBNAIL_BYTES)
-    .slice(0, THUMBNAILS);
+function drawThumbnails({ ref, tab }, entries, signal) {
+  const images = entries.filter((entry) => isImage(entry) && entry.size <= THUMBNAIL_BYTES);
   const frames = images.map((entry) =>
     h("a", {
-      href: address(ref, { tab: "files", path: entry.path }),
+      href: address(ref, { tab, path: entry.path }),
       tabindex: -1,
       title: visible(entry.name),
     }),
   );
   (async () => {
     for (const [i, entry] of images.entries()) {
-      frames[i].append((await picture(ref, entry, 160, signal).catch(() => null)) ?? "?");
+      frames[i].append((await picture({ ref, tab }, entry, 160, signal).catch(() => null)) ?? "?");
     }
   })();
   return frames.length > 0 && h("div.thumbnails", {}, frames);
 }
 
-function drawFolder({ ref, entry, entries, total, next }, start, signal) {
+function drawFolder({ ref, entry, entries, total, next }, tab, start, signal) {
   if (total === 0) return h("p.note", {}, "The folder is empty.");
   const rows = entries.map((item) => [
     [
       link(ref, h("bdi", {}, visible(item.name), item.type === "folder" && "/"), {
-        tab: "files",
+        tab,
         path: item.path,
       }),
       item.target && h("span.note", {}, ` → ${visible(item.target)}`),
@@ -58,9 +55,9 @@ function drawFolder({ ref, entry, entries, total, next }, start, signal) {
     ],
     item.type === "file" && size(item.size),
   ]);
-  const turn = (text, after) => link(ref, text, { tab: "files", path: entry.path, after });
+  const turn = (text, after) => link(ref, text, { tab, path: entry.path, after });
   return [
-    drawThumbnails(ref, entries, signal),
+    drawThumbnails({ ref, tab }, entries, signal),
     table(["Name", "#Size"], rows),
     total > PAGE &&
       h(
@@ -77,9 +74,9 @@ function drawFolder({ ref, entry, entries, total, next }, start, signal) {
   ];
 }
 
-function drawFile({ ref, entry }, signal) {
+function drawFile({ ref, entry }, tab, signal) {
   const content = h("div.loading", {}, "Loading…");
-  preview(ref, entry, signal)
+  preview({ ref, tab }, entry, signal)
     .catch(failureNote)
     .then((shown) => content.replaceWith(h("div", {}, shown)));
   return [
@@ -88,16 +85,19 @@ function drawFile({ ref, entry }, signal) {
       ["SHA-256", entry.sha256 && h("code", {}, entry.sha256)],
     ]),
     content,
-    downloadButton(ref, entry, signal),
+    downloadButton({ ref, tab }, entry, signal),
   ];
 }
 
 export function filesTab({ path: ref, values }, signal) {
+  const { tab } = values;
   const path = (values.path ?? "").replace(/[^\w%./~-]/gu, encodeURIComponent);
   const start = Number.parseInt(values.after, 10) || 0;
   const load = () =>
-    get(`${encodePath(ref)}/files?path=${path}&limit=${PAGE}&after=${start}`, signal);
+    get(`${fileRoute({ ref, tab }, "files", path)}&limit=${PAGE}&after=${start}`, signal);
   const draw = (listing, inner) =>
-    listing.entry.type === "folder" ? drawFolder(listing, start, inner) : drawFile(listing, inner);
-  return card(crumbs(ref, path), live(signal, load, draw));
+    listing.entry.type === "folder"
+      ? drawFolder(listing, tab, start, inner)
+      : drawFile(listing, tab, inner);
+  return card(crumbs({ ref, tab }, path), live(signal, load, draw));
 }

@@ -1,4 +1,4 @@
-// The lineage graph: links over a drawing of arrows. It is never shrunk. One that is too long to
+// The lineage graph: links over a drawing of arrows. Its text is never shrunk. One that is too long to
 // run across the page runs down it.
 import { address, card, h, svg } from "./dom.js";
 import { layOut } from "./layout.js";
@@ -6,11 +6,10 @@ import { daemon, live } from "./live.js";
 import { count, KINDS, kindOf, shortName, standing, versionOf } from "./words.js";
 
 const MOST_NODES = 300;
-const [WIDTH, HEIGHT] = [176, 46];
+const [WIDTH, LEAST_WIDTH, HEIGHT] = [176, 128, 46];
 // Sizes along the flow and across it, and the keys for [back, on, before, after].
 const ACROSS = {
-  length: WIDTH,
-  gap: 44,
+  gap: 40,
   width: HEIGHT + 14,
   lane: 14,
   xy: (along, at) => [along, at],
@@ -18,24 +17,31 @@ const ACROSS = {
 };
 const DOWN = {
   length: HEIGHT,
-  gap: 30,
+  gap: 38,
   width: WIDTH + 16,
-  lane: 16,
+  lane: 20,
   xy: (along, at) => [at, along],
   keys: ["Up", "Down", "Left", "Right"],
 };
+const HEAD = [
+  [0, -3],
+  [5, 0],
+  [0, 3],
+  [0, 0],
+];
 
 function drawArrow({ route }, way) {
   const point = (along, at) => way.xy(along, Math.round(at)).join(",");
   const steps = route.slice(1).map((place, i) => {
-    const start = place.level * (way.length + way.gap);
-    const middle = start - way.gap / 2 - 3;
-    const curve = `${i ? "L" : "M"}${point(start - way.gap, route[i].at)}C${point(middle, route[i].at)} ${point(middle, place.at)} ${point(start - 6, place.at)}`;
+    const start = (place.level - 1) * (way.length + way.gap) + way.length;
+    const end = start + way.gap - 6;
+    const [from, to] = [route[i].at, place.at];
+    const curve = `${point(start, from)}C${point(start + 16, from)} ${point(end - 16, to)} ${point(end, to)}`;
     return place.node
-      ? `${curve}L${point(start - 6, place.at - 3)} ${point(start - 1, place.at)} ${point(start - 6, place.at + 3)} ${point(start - 6, place.at)}`
+      ? `${curve}L${HEAD.map(([along, at]) => point(end + along, to + at)).join(" ")}`
       : curve;
   });
-  return svg("path", { d: steps.join("") });
+  return svg("path", { d: `M${steps.join("L")}` });
 }
 
 function drawNode(place, way, { current, pending, doubled }) {
@@ -68,14 +74,15 @@ function drawNode(place, way, { current, pending, doubled }) {
       h("span.word", {}, word),
     ),
   );
+  const width = way === DOWN ? WIDTH : way.length;
   const [x, y] = way.xy(
     place.level * (way.length + way.gap) + way.length / 2,
     Math.round(place.at),
   );
   Object.assign(element.style, {
-    left: `${x - WIDTH / 2}px`,
+    left: `${x - width / 2}px`,
     top: `${y - HEIGHT / 2}px`,
-    width: `${WIDTH}px`,
+    width: `${width}px`,
     height: `${HEIGHT}px`,
   });
   return element;
@@ -108,14 +115,19 @@ function neighbour(place, key, { levels, arrows }, way) {
   return others?.sort((a, b) => distance(a) - distance(b))[0];
 }
 
+function arrange(nodes, room) {
+  const layout = layOut(nodes, ACROSS.width, ACROSS.lane);
+  const length = Math.min(
+    WIDTH,
+    Math.floor((room + ACROSS.gap) / layout.levels.length) - ACROSS.gap,
+  );
+  return length >= LEAST_WIDTH
+    ? [{ ...ACROSS, length }, layout]
+    : [DOWN, layOut(nodes, DOWN.width, DOWN.lane)];
+}
+
 function drawGraph(nodes, marks) {
-  const span = (way, layout) => layout.levels.length * (way.length + way.gap) - way.gap;
-  let way = ACROSS;
-  let layout = layOut(nodes, way.width, way.lane);
-  if (span(way, layout) > marks.room) {
-    way = DOWN;
-    layout = layOut(nodes, way.width, way.lane);
-  }
+  const [way, layout] = arrange(nodes, marks.room);
   const places = layout.levels.flat().filter((place) => place.node);
   for (const arrow of layout.arrows) arrow.element = drawArrow(arrow, way);
   for (const place of places) {
@@ -131,7 +143,10 @@ function drawGraph(nodes, marks) {
       next.element.focus();
     });
   }
-  const [width, height] = way.xy(span(way, layout), Math.ceil(layout.breadth));
+  const [width, height] = way.xy(
+    layout.levels.length * (way.length + way.gap) - way.gap,
+    Math.ceil(layout.breadth),
+  );
   const arrows = svg(
     "svg",
     { width, height, "aria-hidden": "true" },
@@ -156,7 +171,7 @@ export function graphCard(title, load, signal) {
     pending: daemon.status?.builds.map((build) => build.ref) ?? [],
     room: document.querySelector("main").clientWidth - 96,
   });
-  return live(signal, loadAll, ({ nodes, warnings, ...marks }) => {
+  const box = live(signal, loadAll, ({ nodes, warnings, ...marks }) => {
     if (nodes.length === 0) return null;
     const nearest = nodes.toSorted((a, b) => a.depth - b.depth).slice(0, MOST_NODES);
     return card(
@@ -174,4 +189,6 @@ export function graphCard(title, load, signal) {
       }),
     );
   });
+  addEventListener("resize", () => box.refresh(), { signal });
+  return box;
 }

@@ -6,11 +6,10 @@ import { daemon, live } from "./live.js";
 import { numbersPart } from "./numbers.js";
 import {
   badge,
+  byName,
   count,
   duration,
   heading,
-  KINDS,
-  kindOf,
   marks,
   size,
   state,
@@ -32,9 +31,8 @@ function drawBuilds(builds) {
 }
 
 function drawArtifacts(artifacts) {
-  const kinds = Object.keys(KINDS);
   const rows = artifacts
-    .toSorted((a, b) => kinds.indexOf(kindOf(a.artifact)) - kinds.indexOf(kindOf(b.artifact)))
+    .toSorted(byName)
     .map(({ artifact, versions, latest, ready }) => [
       link(artifact),
       latest ? link(latest.ref, versionOf(latest.ref)) : "–",
@@ -62,10 +60,14 @@ export function overviewPage({ path }, signal) {
   return [
     heading(path || "Overview"),
     !path &&
-      graphCard(
-        "The latest versions, and what they are made of",
-        () => get("graph", signal),
-        signal,
+      h(
+        "div.bounded",
+        {},
+        graphCard(
+          "The latest versions, and what they are made of",
+          () => get("graph", signal),
+          signal,
+        ),
       ),
     !path && live(signal, () => daemon.status?.builds ?? [], drawBuilds, "status"),
     live(signal, load, (artifacts) =>

@@ -1,6 +1,6 @@
 // Parts of the page that follow the store.
 import { get } from "./api.js";
-import { h } from "./dom.js";
+import { address, h } from "./dom.js";
 
 const POLL_MILLISECONDS = 1000;
 // These say what state a version is in; nothing went wrong.
@@ -49,7 +49,7 @@ export function redraw(box, content) {
     part.scrollTop,
   ]);
   const twins = (element) =>
-    [...box.querySelectorAll("a, button, select")].filter(
+    [...box.querySelectorAll("a, button, input, select")].filter(
       (other) =>
         other.tagName === element.tagName &&
         other.getAttribute("href") === element.getAttribute("href"),
@@ -98,5 +98,21 @@ export function live(signal, load, draw, event = "change") {
   daemon.addEventListener(event, refresh, { signal });
   signal.addEventListener("abort", () => drawn.abort());
   refresh();
+  return Object.assign(box, { refresh });
+}
+
+// As live, for a part with controls of its own. draw gets a function that changes the route's
+// values, which then show in the address without the rest of the page being drawn again.
+export function adjustable(route, signal, load, draw) {
+  const adjust = (values) => {
+    Object.assign(route.values, values);
+    history.replaceState(null, "", address(route.path, route.values));
+    box.refresh();
+  };
+  const box = live(
+    signal,
+    async () => [await load(), route.values],
+    ([data]) => draw(data, adjust),
+  );
   return box;
 }

@@ -1,8 +1,8 @@
 // A name's numbers across its versions, as plots and as a table.
 import { get, query } from "./api.js";
 import { chart } from "./chart.js";
-import { address, card, empty, h, lines, link, table } from "./dom.js";
-import { live } from "./live.js";
+import { card, empty, h, lines, link, table } from "./dom.js";
+import { adjustable } from "./live.js";
 import { change, count, figure, kindOf, versionOf, visible } from "./words.js";
 
 const LAST_VERSIONS = 100;
@@ -17,7 +17,7 @@ function byValue(a, b) {
 }
 
 // rows are of one name. by is a param, or undefined for the order of versions.
-function plot(key, title, rows, by, ofModels) {
+function plot(key, rows, by, ofModels) {
   const labels = rows.map((row) =>
     by ? String(own(row.params, by) ?? "–") : versionOf((ofModels && row.models[0]) || row.ref),
   );
@@ -31,7 +31,7 @@ function plot(key, title, rows, by, ofModels) {
   }));
   const newest = rows.findLast((row) => !row.experiment) ?? rows.at(-1);
   const caption = [
-    h("span.clip", { title }, visible(title)),
+    h("span.clip", { title: key }, visible(key)),
     h("b", { title: newest.ref }, figure(own(newest.numbers, key))),
     change(own(newest.changes, key)),
   ];
@@ -40,7 +40,7 @@ function plot(key, title, rows, by, ofModels) {
     {},
     h("figcaption", {}, caption),
     chart(
-      title,
+      key,
       slots,
       points.sort((a, b) => a.slot - b.slot),
     ),
@@ -54,9 +54,7 @@ function drawPlots(rows, keys, route, by) {
     const plotted = keys.filter((key) =>
       ofName.some((row) => Number.isFinite(own(row.numbers, key))),
     );
-    const plots = plotted.map((key) =>
-      plot(key, key, ofName, by, kindOf(route.path) !== "metrics"),
-    );
+    const plots = plotted.map((key) => plot(key, ofName, by, kindOf(route.path) !== "metrics"));
     return (
       plots.length > 0 && [
         name !== route.path && h("h3", {}, link(name)),
@@ -66,15 +64,12 @@ function drawPlots(rows, keys, route, by) {
   });
 }
 
-function drawTable(rows, params, keys, { path, values }) {
+function drawTable(rows, params, keys, values, adjust) {
   const sorter = (key) => {
     const isFalling = values.sort === key && !values.ascending;
     const arrow = values.sort !== key ? "" : isFalling ? " ↓" : " ↑";
-    return link(path, visible(key) + arrow, {
-      ...values,
-      sort: key,
-      ascending: isFalling && "true",
-    });
+    const onclick = () => adjust({ sort: key, ascending: isFalling && "true" });
+    return h("button", { type: "button", title: "Sort by this", onclick }, visible(key), arrow);
   };
   const hasModels = rows.some((row) => row.models.length > 0);
   const cells = (row) => [
@@ -89,10 +84,8 @@ function drawTable(rows, params, keys, { path, values }) {
   );
 }
 
-function drawControls(params, { path, values }) {
-  const go = (name) => (event) => {
-    location.hash = address(path, { ...values, [name]: event.target.value });
-  };
+function drawControls(params, values, adjust) {
+  const go = (name) => (event) => adjust({ [name]: event.target.value });
   const options = ["", ...params].map((name) =>
     h("option", { value: name, selected: name === values.by }, name || "version"),
   );
@@ -110,11 +103,11 @@ function drawControls(params, { path, values }) {
   );
 }
 
-function draw({ rows, keys, params }, route) {
+function draw({ rows, keys, params }, route, adjust) {
   const { values } = route;
   // A version with no file of numbers is no problem; a file that cannot be read is.
   const problems = rows
-    .filter((row) => row.error?.startsWith("cannot "))
+    .filter((row) => row.error_code === "invalid")
     .map((row) => h("p.warning", {}, row.error));
   if (keys.length === 0) {
     return [
@@ -131,12 +124,14 @@ function draw({ rows, keys, params }, route) {
     found.length > shown.length &&
       `${shown.length} of ${count(found.length, "number")} are shown; find others by name.`,
     read.length >= LAST_VERSIONS && `These are the last ${LAST_VERSIONS} built versions.`,
+    read.length > 1 &&
+      `Changes are counted from ${[...new Set(read.map((row) => row.baseline))].join(" and ")}.`,
     read.some((row) => row.experiment) && "Hollow points are experiments.",
   ];
   return [
     card(
       "Numbers",
-      drawControls(params, route),
+      drawControls(params, values, adjust),
       problems,
       drawPlots(
         read.toSorted((a, b) => a.number - b.number),
@@ -146,19 +141,18 @@ function draw({ rows, keys, params }, route) {
       ),
       h("p.note", {}, notes.filter(Boolean).join(" ")),
     ),
-    card("Side by side", drawTable(read, params, shown, route)),
+    card("Side by side", drawTable(read, params, shown, values, adjust)),
   ];
 }
 
 export function numbersPart(route, signal) {
-  const { sort, ascending } = route.values;
-  const load = () =>
-    get(`compare${query({ refs: route.path, last: LAST_VERSIONS, sort, ascending })}`, signal);
-  // The list of versions says so if the name does not exist.
-  const nothing = (failure) => (failure.code === "not_found" ? null : Promise.reject(failure));
-  return live(
-    signal,
-    () => load().catch(nothing),
-    (result) => result && draw(result, route),
-  );
+  function load() {
+    const { sort, ascending } = route.values;
+    // The list of versions says so if the name does not exist.
+    return get(
+      `compare${query({ refs: route.path, last: LAST_VERSIONS, sort, ascending })}`,
+      signal,
+    ).catch((failure) => (failure.code === "not_found" ? null : Promise.reject(failure)));
+  }
+  return adjustable(route, signal, load, (result, adjust) => result && draw(result, route, adjust));
 }

@@ -16,8 +16,13 @@ export function isImage(entry) {
   );
 }
 
-async function fetchFile(ref, entry, signal, headers) {
-  return (await request(`${encodePath(ref)}/content?path=${entry.path}`, signal, headers)).blob();
+// tree is {ref, tab}: a version's "files", or its "code".
+export function fileRoute({ ref, tab }, action, path) {
+  return `${encodePath(ref)}/${action}?path=${path}${tab === "code" ? "&code=true" : ""}`;
+}
+
+async function fetchFile(tree, entry, signal, headers) {
+  return (await request(fileRoute(tree, "content", entry.path), signal, headers)).blob();
 }
 
 // Browsers cannot read binary PGM and PPM, which datasets often use. Gives null for anything else.
@@ -41,8 +46,8 @@ async function decodeNetpbm(blob) {
 }
 
 // A canvas of at most `side` pixels each way, or null if the file is no picture after all.
-export async function picture(ref, entry, side, signal) {
-  const blob = await fetchFile(ref, entry, signal);
+export async function picture(tree, entry, side, signal) {
+  const blob = await fetchFile(tree, entry, signal);
   const bitmap = await decodeNetpbm(blob)
     .then((image) => createImageBitmap(image ?? blob))
     .catch(() => null);
@@ -62,11 +67,11 @@ export async function picture(ref, entry, side, signal) {
   return canvas;
 }
 
-export async function preview(ref, entry, signal) {
+export async function preview(tree, entry, signal) {
   if (entry.size === 0) return h("p.note", {}, "The file is empty.");
-  const canvas = isImage(entry) && (await picture(ref, entry, 2048, signal));
+  const canvas = isImage(entry) && (await picture(tree, entry, 2048, signal));
   if (canvas) return h("div.picture", {}, canvas, h("p.note", {}, `${canvas.title} pixels`));
-  const blob = await fetchFile(ref, entry, signal, { Range: `bytes=0-${TEXT_BYTES - 1}` });
+  const blob = await fetchFile(tree, entry, signal, { Range: `bytes=0-${TEXT_BYTES - 1}` });
   const text = await blob.text();
   if (text.includes("\0")) return h("p.note", {}, "The file is neither text nor a picture.");
   return [
@@ -75,10 +80,10 @@ export async function preview(ref, entry, signal) {
   ];
 }
 
-export function downloadButton(ref, entry, signal) {
+export function downloadButton(tree, entry, signal) {
   async function onclick({ target }) {
     try {
-      const href = URL.createObjectURL(await fetchFile(ref, entry, signal));
+      const href = URL.createObjectURL(await fetchFile(tree, entry, signal));
       h("a", { href, download: entry.name }).click();
       signal.addEventListener("abort", () => URL.revokeObjectURL(href));
     } catch (failure) {

@@ -12,6 +12,7 @@ import {
   duration,
   figure,
   heading,
+  kindOf,
   marks,
   size,
   state,
@@ -19,7 +20,7 @@ import {
   visible,
 } from "./words.js";
 
-const MOST_NUMBERS = 40;
+const MOST_NUMBERS = 60;
 const RECIPE_SHOWN_APART = [
   "ref",
   "run",
@@ -128,27 +129,27 @@ function locationsCard({ locations }) {
   );
 }
 
-function numbersCard({ rows }) {
-  const entries = rows.flatMap((row) =>
-    Object.entries(row.numbers).map(([key, value]) => [
-      link(row.ref),
-      visible(key),
-      figure(value, 15),
-    ]),
-  );
-  const start = rows.length > 1 || rows[0].models[0] !== rows[0].ref ? 0 : 1;
-  return (
-    entries.length > 0 &&
-    card(
-      "Numbers",
-      table(
-        ["From", "Name", "#Value"].slice(start),
-        entries.slice(0, MOST_NUMBERS).map((row) => row.slice(start)),
-      ),
-      entries.length > MOST_NUMBERS &&
-        h("p.note", {}, `And ${entries.length - MOST_NUMBERS} more, which 'vercd compare' lists.`),
-    )
-  );
+function numbersCards({ rows, keys }) {
+  return rows.map((row) => {
+    const own = keys.filter((key) => Object.hasOwn(row.numbers, key));
+    const item = (key) =>
+      h(
+        "div.row",
+        {},
+        h("span.clip.note", { title: key }, visible(key)),
+        h("span.clip", {}, figure(row.numbers[key], 6)),
+      );
+    if (row.state === "built" && row.error_code === "invalid") return h("p.warning", {}, row.error);
+    return (
+      own.length > 0 &&
+      card(
+        ["Numbers of ", link(row.ref)],
+        h("div.values", {}, own.slice(0, MOST_NUMBERS).map(item)),
+        own.length > MOST_NUMBERS &&
+          h("p.note", {}, `And ${own.length - MOST_NUMBERS} more, which 'vercd compare' lists.`),
+      )
+    );
+  });
 }
 
 function overviewTab({ path }, signal) {
@@ -159,7 +160,7 @@ function overviewTab({ path }, signal) {
       () => get(encodePath(path), signal),
       (info) => [h("div.columns", {}, recipeCard(info), recordCard(info)), locationsCard(info)],
     ),
-    live(signal, numbers, numbersCard),
+    live(signal, numbers, numbersCards),
   ];
 }
 
@@ -212,13 +213,30 @@ function validationTab({ path }, signal) {
   return live(signal, () => loadMade(path, signal), drawValidation);
 }
 
+function historyTab({ path }, signal) {
+  const row = (event) => [
+    time(new Date(event.time * 1000).toJSON()),
+    event.by,
+    event.event,
+    h("div.wrap", {}, event.detail),
+  ];
+  return live(
+    signal,
+    () => get(`history${query({ of: path, limit: 200 })}`, signal),
+    ({ events }) =>
+      card("History", table(["When", "Who", "What", ""], events.toReversed().map(row))),
+  );
+}
+
 const TABS = {
   overview: overviewTab,
   lineage: lineageTab,
   files: filesTab,
+  code: filesTab,
   log: logTab,
   validation: validationTab,
   changes: changesTab,
+  history: historyTab,
 };
 
 function drawHeading(info) {
@@ -239,16 +257,19 @@ function drawHeading(info) {
 
 export function versionPage(route, signal) {
   const tab = Object.hasOwn(TABS, route.values.tab) ? route.values.tab : "overview";
-  const links = Object.keys(TABS).map((name) =>
-    h(
-      "a",
-      {
-        href: address(route.path, { tab: name !== "overview" && name }),
-        "aria-current": name === tab && "page",
-      },
-      name,
-    ),
-  );
+  const hasCode = !["sources", "production"].includes(kindOf(route.path));
+  const links = Object.keys(TABS)
+    .filter((name) => name !== "code" || hasCode)
+    .map((name) =>
+      h(
+        "a",
+        {
+          href: address(route.path, { tab: name !== "overview" && name }),
+          "aria-current": name === tab && "page",
+        },
+        name,
+      ),
+    );
   return [
     live(signal, () => get(encodePath(route.path), signal), drawHeading),
     h("nav.tabs", { "aria-label": "Parts" }, links),

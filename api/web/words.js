@@ -21,6 +21,15 @@ export function shortName(artifact) {
   return artifact.slice(artifact.indexOf("/") + 1);
 }
 
+// The order of kinds, and then of names, in which "a9" comes before "a10".
+export function byName({ artifact: a }, { artifact: b }) {
+  const kinds = Object.keys(KINDS);
+  return (
+    kinds.indexOf(kindOf(a)) - kinds.indexOf(kindOf(b)) ||
+    a.localeCompare(b, "en", { numeric: true })
+  );
+}
+
 export function count(number, noun) {
   return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 }
