@@ -50,8 +50,8 @@ function route(arrows, levels, laneWidth) {
 }
 
 // Puts each place as near its wish as it can be, in order and with no overlap: neighbours that
-// would collide move as one block.
-function pack(level) {
+// would collide move as one block. All stay within breadth.
+function pack(level, breadth) {
   const blocks = [];
   let offset = 0;
   for (const place of level) {
@@ -67,20 +67,24 @@ function pack(level) {
     blocks.push(block);
   }
   for (const { sum, places } of blocks) {
-    for (const place of places) place.at = sum / places.length + place.offset;
+    const start = Math.min(Math.max(sum / places.length, 0), breadth - offset);
+    for (const place of places) place.at = start + place.offset;
   }
 }
 
-function settle(levels, side) {
+function settle(levels, side, breadth) {
   for (const level of levels) {
     for (const place of level) {
       const others = [...place[side]];
       place.wish =
         others.length > 0
           ? others.reduce((sum, other) => sum + other.at, 0) / others.length
-          : (place.at ?? 0);
+          : (place.at ?? breadth / 2);
     }
-    pack(level.sort((a, b) => a.wish - b.wish));
+    pack(
+      level.sort((a, b) => a.wish - b.wish),
+      breadth,
+    );
   }
 }
 
@@ -104,13 +108,12 @@ export function layOut(nodes, nodeWidth, laneWidth) {
   );
   for (const place of places) levels[place.level].push(place);
   route(arrows, levels, laneWidth);
+  const breadth = Math.max(
+    ...levels.map((level) => level.reduce((sum, { width }) => sum + width, 0)),
+  );
   for (let sweep = 0; sweep < SWEEPS; sweep++) {
-    settle(levels, "above");
-    settle(levels.toReversed(), "below");
+    settle(levels, "above", breadth);
+    settle(levels.toReversed(), "below", breadth);
   }
-  const all = levels.flat();
-  const least = all.reduce((low, place) => Math.min(low, place.at - place.width / 2), Infinity);
-  for (const place of all) place.at -= least;
-  const breadth = all.reduce((high, place) => Math.max(high, place.at + place.width / 2), 0);
   return { levels, arrows, breadth };
 }
