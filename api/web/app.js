@@ -165,6 +165,7 @@ daemon.addEventListener("status", showStatus);
 daemon.addEventListener("change", loadNames);
 filter.addEventListener("input", showNames);
 addEventListener("keydown", onKey);
+addEventListener("storage", ({ key }) => (key === "token" ? start() : applyTheme()));
 addEventListener("hashchange", () => (location.hash.startsWith("#token=") ? start() : showPage()));
 document.getElementById("theme").addEventListener("click", switchTheme);
 document.getElementById("skip").addEventListener("click", () => main.focus());

@@ -164,6 +164,15 @@ function drawGraph(nodes, marks) {
   );
 }
 
+function centre(box) {
+  const [frame, current] = [".scroll", "[aria-current]"].map((part) => box.querySelector(part));
+  if (!current) return;
+  frame.scrollTo(
+    current.offsetLeft + (WIDTH - frame.clientWidth) / 2,
+    current.offsetTop + (HEIGHT - frame.clientHeight) / 2,
+  );
+}
+
 // load gives {nodes, warnings}, and perhaps the `current` ref.
 export function graphCard(title, load, signal) {
   const loadAll = async () => ({
@@ -173,6 +182,7 @@ export function graphCard(title, load, signal) {
   });
   const box = live(signal, loadAll, ({ nodes, warnings, ...marks }) => {
     if (nodes.length === 0) return null;
+    if (!box.querySelector(".graph")) queueMicrotask(() => centre(box));
     const nearest = nodes.toSorted((a, b) => a.depth - b.depth).slice(0, MOST_NODES);
     return card(
       title,

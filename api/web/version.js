@@ -249,7 +249,12 @@ function drawHeading(info) {
       h(
         "div.failure",
         {},
-        h("p", {}, info.build?.error),
+        h(
+          "p",
+          {},
+          info.state === "failed" ? "The build failed: " : "The build was ",
+          info.build?.error,
+        ),
         h("p", {}, "Try again with ", h("code", {}, `vercd build ${info.ref}`)),
       ),
   ];

@@ -72,6 +72,24 @@ def test_a_model_stands_for_the_metrics_built_on_it(home, sweep):
     )
 
 
+def test_a_release_stands_for_its_model_and_what_is_gone_is_left_out(home, sweep):
+    release = "production/shop/m/1.0"
+    home.run("validate", "models/m/v2")
+    home.run("promote", "models/m/v2", "shop/m", "1.0")
+    home.run("retire", "metrics/q/v3")
+    result = home.json("compare", "metrics/q", "--baseline", "production/shop/m")
+    assert column(result, "changes") == [{}, {"score": -8, "by.a.0": 0}]
+    assert release in home.run("impact", "datasets/d").stdout
+    assert home.json("diff", "models/m/v1", release)["params"] == [
+        {"name": "lr", "before": "2", "after": "10"}
+    ]
+    assert (
+        "since metrics/q/v3 is retired" in home.run("diff", "metrics/q/v1", "metrics/q/v3").stdout
+    )
+    home.run("delete", "metrics/q/v3")
+    assert home.json("impact", "models/m/v3")["nodes"] == []
+
+
 def test_a_param_further_upstream_is_shown_once_it_differs(home, sweep):
     home.register(sweep, "--build", "--set", "datasets/d:size=1")
     result = home.json("compare", "metrics/q/v1", "metrics/q/v4")

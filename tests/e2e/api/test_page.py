@@ -138,6 +138,7 @@ def test_fifteen_levels_are_readable_and_can_be_walked_by_keyboard(page, home, m
         assert all(
             a["top"] != b["top"] or abs(a["left"] - b["left"]) > a["width"] for b in boxes[:i]
         )
+    expect(node(page, "datasets/a14/v1")).to_be_in_viewport()
     node(page, "datasets/a14/v1").focus()
     for _ in range(14):
         page.keyboard.press("ArrowUp")
