@@ -1,6 +1,7 @@
 #include "meta/graph.h"
 
 #include "meta/describe.h"
+#include "meta/ref.h"
 
 /* nodes is the queue of a breadth-first walk; by_ref holds the same. */
 typedef struct {
@@ -145,6 +146,7 @@ json_t *vercd_graph_latest(VercdMeta *meta, GError **error)
     json_t *artifact = NULL;
     json_array_foreach (artifacts, index, artifact)
         if (vercd_json_int(artifact, "latest") > 0 &&
+            !vercd_is_release(vercd_json_text(artifact, "artifact")) &&
             json_array_append_new(
                 versions, vercd_version_numbered(meta, vercd_json_text(artifact, "artifact"),
                                                  vercd_json_int(artifact, "latest"), error)) != 0)

@@ -16,5 +16,6 @@ json_t *vercd_graph_upstream(VercdMeta *meta, const json_t *versions, bool whole
  * their name. */
 json_t *vercd_graph_downstream(VercdMeta *meta, const json_t *version, GError **error);
 
-/* The record of each artifact's latest version. */
+/* The record of each artifact's latest version. Releases are left out, since they are meant to
+ * stay behind. */
 json_t *vercd_graph_latest(VercdMeta *meta, GError **error);

@@ -80,6 +80,7 @@ def test_a_release_stands_for_its_model_and_what_is_gone_is_left_out(home, sweep
     result = home.json("compare", "metrics/q", "--baseline", "production/shop/m")
     assert column(result, "changes") == [{}, {"score": -8, "by.a.0": 0}]
     assert release in home.run("impact", "datasets/d").stdout
+    assert home.json("graph")["warnings"] == []
     assert home.json("diff", "models/m/v1", release)["params"] == [
         {"name": "lr", "before": "2", "after": "10"}
     ]
