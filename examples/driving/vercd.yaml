@@ -116,4 +116,4 @@ metrics:
   system:
     run: python3 system.py
     code: [system.py, lib/logs.py]
-    inputs: {replay: datasets/replay}
+    inputs: {replay: datasets/replay, stack: models/stack}
