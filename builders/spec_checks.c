@@ -125,7 +125,7 @@ bool vercd_spec_read_checks(const VercdSpec *spec, VercdSpecItem *item, const Ve
         g_autoptr(GError) cause = NULL;
         unsigned line = 0;
         json_t *check = read_check(value->values->pdata[i], item->artifact, &line, &cause);
-        if (check == NULL)
+        if (cause != NULL)
             return vercd_yaml_fail(spec->file, line, error, "%s: checks: %s", item->artifact,
                                    cause->message);
         json_array_append_new(checks, check);

@@ -76,7 +76,7 @@ static bool judge_outputs(Judge *self, GError **error)
             : NULL;
     if (tree != NULL)
         vercd_output_check_stored(tree, self->asked->recipe, &problem);
-    if (vercd_error_is(problem, VERCD_ERROR_INVALID))
+    if (problem != NULL && problem->code == VERCD_ERROR_INVALID)
         add_finding(findings, self->ref, problem->message);
     else if (problem != NULL)
         return vercd_propagate(error, &problem);

@@ -223,3 +223,13 @@ def test_metrics_of_a_models_predictions_are_not_compared_with_themselves(home, 
         project.write(spec(recipes | {"datasets/predictions": predict}))
         home.register(project, "--build")
     assert validate(home, "models/m")[0]["detail"].startswith("score fell from 5 to 4")
+
+
+def test_a_baseline_from_before_the_metrics_existed_is_measured(home, make_project):
+    project = make_project(spec({"models/m": writing("weights", 5, [])}))
+    home.register(project, "--build")
+    project.write(spec(graded(6, 0)))
+    home.register(project)
+    (step,) = validate(home, "models/m")
+    assert step["passed"]
+    assert home.show(step["baseline_version"])["inputs"] == {"x": "models/m/v1"}
