@@ -125,8 +125,6 @@ static json_t *convert_query(const json_t *document, const json_t *schema, const
     json_object_foreach ((json_t *)query, key, words) {
         const json_t *own = dig(schema, VERCD_KEYS("properties", key)),
                      *items = vercd_schema_follow(document, json_object_get(own, "items"));
-        if (own == NULL && (json_array_size(words) > 1 || strcmp(key, "refs") == 0))
-            items = json_null(); /* TRANSITION */
         if (own != NULL && items == NULL && json_array_size(words) > 1)
             return vercd_fail_null(error, VERCD_ERROR_USAGE, "'%s' is given more than once", key);
         json_t *value = items ? json_array() : convert_word(own, json_array_get(words, 0));
@@ -140,12 +138,19 @@ static json_t *convert_query(const json_t *document, const json_t *schema, const
 json_t *vercd_openapi_arguments(const json_t *document, const json_t *operation,
                                 const json_t *query, json_t *body, GError **error)
 {
+    const json_t *of_body =
+        dig(operation, VERCD_KEYS("requestBody", "content", "application/json", "schema"));
+    if (of_body != NULL && json_object_size(query) > 0)
+        return vercd_fail_null(error, VERCD_ERROR_USAGE,
+                               "this takes its arguments as a JSON body, and no query");
+    if (of_body != NULL)
+        return vercd_schema_check(document, of_body, body, "", error) ? json_incref(body) : NULL;
+    if (json_object_size(body) > 0)
+        return vercd_fail_null(error, VERCD_ERROR_USAGE,
+                               "this takes its arguments as a query, and no body");
     g_autoptr(json_t) of_query = query_schema(document, operation),
                       arguments = convert_query(document, of_query, query, error);
-    json_object_del(of_query, "additionalProperties");
-    json_object_del(of_query, "required");
-    if (arguments == NULL || !vercd_schema_check(document, of_query, arguments, "", error))
-        return NULL;
-    json_object_update(arguments, body);
-    return g_steal_pointer(&arguments);
+    return arguments && vercd_schema_check(document, of_query, arguments, "", error)
+               ? g_steal_pointer(&arguments)
+               : NULL;
 }

@@ -25,7 +25,7 @@ char *vercd_route_pattern(const char *path, char **ref)
 const VercdRoute *vercd_route_find(const char *method, const char *pattern)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(VERCD_ROUTE_TABLES); i++)
-        for (const VercdRoute *route = VERCD_ROUTE_TABLES[i]; route && route->path; route++)
+        for (const VercdRoute *route = VERCD_ROUTE_TABLES[i]; route->path; route++)
             if (strcmp(route->method, method) == 0 && strcmp(route->path, pattern) == 0)
                 return route;
     return NULL;

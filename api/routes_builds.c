@@ -113,14 +113,11 @@ static json_t *open_shell(const VercdCall *call, GError **error)
     return NULL;
 }
 
-/* "refs" is left to /v1/plan, to which a client sends the same request to ask for consent. */
 static json_t *reproduce(const VercdCall *call, GError **error)
 {
     VercdMeta *meta = call->daemon->workshop.meta;
     bool upstream = vercd_json_bool(call->arguments, "upstream");
-    g_autoptr(json_t) one = json_pack("{ss}", "ref", vercd_json_text(call->arguments, "ref"));
-    g_autoptr(json_t) version =
-        vercd_call_version(&(VercdCall){call->daemon, one, call->progress}, error);
+    g_autoptr(json_t) version = vercd_call_version(call, error);
     if (version == NULL || !vercd_json_bool(call->arguments, "dry_run"))
         return version ? vercd_call_reproduce(call, version, upstream, error) : NULL;
     g_autoptr(json_t) versions = vercd_reproduce_list(meta, version, upstream, error),

@@ -125,10 +125,8 @@ static json_t *read_arguments(const Request *request, const json_t *operation, G
     MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, add_query, query);
     json_t *arguments =
         vercd_openapi_arguments(request->listener->server->document, operation, query, body, error);
-    if (arguments != NULL && request->ref != NULL) {
-        json_object_del(arguments, "refs");
+    if (arguments != NULL && request->ref != NULL)
         vercd_json_set_string(arguments, "ref", request->ref);
-    }
     return arguments;
 }
 

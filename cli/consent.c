@@ -1,5 +1,7 @@
 #include "cli/consent.h"
 
+#include "meta/ref.h"
+
 #include <stdio.h>
 #include <unistd.h>
 
@@ -98,6 +100,9 @@ json_t *cli_call_with_consent(Cli *cli, const char *path, json_t *request, CliOu
     vercd_json_copy(question, request, VERCD_KEYS("refs", "trust_store", "with_built", "validate"));
     json_object_del(request, "with_built");
     json_object_del(request, "validate");
+    /* A path that names its version takes no others. */
+    if (vercd_artifact_parts(path + strlen("/v1/")) > 0)
+        json_object_del(request, "refs");
     g_autoptr(GError) problem = NULL;
     json_t *result =
         cli_call_with_output(cli, "POST", path, json_incref(request), output, data, &problem);

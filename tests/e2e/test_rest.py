@@ -216,6 +216,30 @@ def test_metrics_follow_reads_and_builds(api, reader, make_project, gate, tmp_pa
     assert figures()["cache_capacity_bytes"] == 20 << 30
 
 
+def test_an_argument_is_never_silently_ignored(api, tmp_path):
+    add(api, tmp_path / "data", {"f": ""})
+    refs = ["sources/s/v1"]
+    for reply, complaint in [
+        (api.post("/v1/delete", refs=refs, dry_run=True), "no argument 'dry_run'; this takes refs"),
+        (api.post("/v1/gc?dry_run=true"), "as a JSON body"),
+        (api.post("/v1/gc", dry_run="true"), "'dry_run' must be true or false"),
+        (api.post("/v1/delete", refs=refs[0]), "'refs' must be a list"),
+        (api.post("/v1/delete", refs=[*refs, 2]), "'refs[1]' must be text"),
+        (api.post("/v1/delete"), "'refs' is missing"),
+        (api.post("/v1/export", refs=refs, url="here"), "an absolute path or a URL"),
+        (api.call("DELETE", "/v1/sources/s/v1", {"dry_run": True}), "as a query"),
+        (api.call("DELETE", "/v1/sources/s/v1?dry_run"), "this takes none"),
+        (api.get("/v1/versions?limit=ten"), "'limit' must be a whole number"),
+        (api.get("/v1/versions?limit=0"), "at least 1"),
+        (api.get("/v1/versions?limit=1&limit=2"), "more than once"),
+        (api.get("/v1/versions?tag=%ff"), "UTF-8"),
+    ]:
+        assert complaint in reply.error(400, "usage")
+    assert api.get("/v1/versions?tag=123").json()["versions"] == []
+    found = api.get("/v1/versions?state=failed&state=built&limit=5").json()["versions"]
+    assert [version["ref"] for version in found] == refs
+
+
 def test_a_wrong_path_or_method_is_told_in_json(api):
     for path in ("/v1/nothing", "/v1/{ref}", "/v1/models/m/", "/../openapi.yaml", "/x.js"):
         assert "openapi.json" in api.get(path).error(404, "not_found")
