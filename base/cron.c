@@ -91,7 +91,8 @@ static bool read_item(const Field *field, const char *text, uint64_t *allowed, G
 
 static bool read_fields(VercdCron *self, const char *text, GError **error)
 {
-    g_autofree char *lower = g_strstrip(g_ascii_strdown(text, -1));
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    g_autofree char *lower = g_strstrip(g_ascii_strdown(valid, -1));
     const char *line = lower;
     for (size_t i = 0; i < G_N_ELEMENTS(WORDS); i++)
         if (strcmp(lower, WORDS[i][0]) == 0)

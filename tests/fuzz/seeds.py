@@ -276,3 +276,13 @@ def split():
         join("distance=1km", spreadsheet.encode("utf-16")),
         join("distance=0m\ngroup=car\ncolumn=time=t\nratios=0.5,0.5", lines),
     ]
+
+
+def cron():
+    return [
+        "30 2 * * *",
+        "*/15 0-6/2,23 1,31 jan-MAR mon-fri",
+        "0 0 29 2 7",
+        "0 0 30 2 *",
+        "@daily",
+    ]

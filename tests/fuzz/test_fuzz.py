@@ -15,6 +15,7 @@ BUILD = Path(os.environ.get("VERCD_BUILD", REPOSITORY / "build"))
 TARGETS = sorted(path.stem.removeprefix("fuzz_") for path in Path(__file__).parent.glob("fuzz_*.c"))
 # Some seconds' worth of each.
 RUNS = {
+    "cron": 2_000,
     "split": 15_000,
     "blocks": 30_000,
     "aws_profile": 20_000,
@@ -24,6 +25,8 @@ RUNS = {
     "webhdfs": 20_000,
 }
 USUAL_RUNS = 50_000
+# A complaint of GLib's is a crash, whose input is kept as any other's.
+ENV = {"G_SLICE": "always-malloc", "G_DEBUG": "fatal-criticals", "ASAN_OPTIONS": "handle_sigtrap=1"}
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -43,7 +46,7 @@ def test_parser_survives_fuzzing(target, tmp_path):
     ]
     done = subprocess.run(
         [BUILD / f"tests/fuzz/fuzz_{target}", *flags, corpus],
-        env={"HOME": str(tmp_path), "G_SLICE": "always-malloc", "G_DEBUG": "fatal-criticals"},
+        env=ENV | {"HOME": str(tmp_path)},
         capture_output=True,
         text=True,
         errors="replace",
