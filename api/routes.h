@@ -9,6 +9,7 @@ typedef struct {
     const json_t *arguments;
     VercdProgress *progress;
     VercdServer *server;
+    bool is_read_only; /* by its token; the reply must hold no secret */
 } VercdCall;
 
 /* "/v1/{ref}" in a path stands for ARTIFACT/SELECTOR, which the handler gets as "ref". A GET

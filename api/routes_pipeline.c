@@ -14,7 +14,11 @@ static json_t *find_stale(const VercdCall *call, GError **error)
 
 static json_t *list_schedules(const VercdCall *call, GError **error)
 {
-    return json_pack("{so}", "schedules", vercd_schedules_list(call->daemon->schedules));
+    json_t *schedules = vercd_schedules_list(call->daemon->schedules);
+    /* Such a command often holds the secret address of a webhook. */
+    for (size_t i = 0; call->is_read_only && i < json_array_size(schedules); i++)
+        json_object_del(json_array_get(schedules, i), "on_failure");
+    return json_pack("{so}", "schedules", schedules);
 }
 
 static json_t *add_schedule(const VercdCall *call, GError **error)

@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     const Listener *listener;
     struct MHD_Connection *connection;
-    bool has_nul, has_head;
+    bool has_nul, has_head, is_read_only;
     VercdBody *page;         /* what was asked for: a file of the web page, */
     const VercdRoute *route; /* or a call */
     char *ref;
@@ -95,7 +95,8 @@ static bool admit(Request *request, const char *method, const char *path)
                       "that 'vercd serve --listen' or 'vercd ui' gave");
     if (!find_route(request, method, path))
         return false;
-    if (rights == VERCD_RIGHTS_READ && !vercd_route_is_for_readers(request->route))
+    request->is_read_only = rights == VERCD_RIGHTS_READ;
+    if (request->is_read_only && !vercd_route_is_for_readers(request->route))
         return refuse(request, 0, VERCD_ERROR_DENIED,
                       "this token is read-only, and %s %s needs the write token", method, path);
     vercd_guest_set_state(guest_of(connection), VERCD_GUEST_SENDING);
@@ -153,7 +154,7 @@ static enum MHD_Result answer(Request *request)
             ? VERCD_SEND_EVENTS
         : vercd_openapi_gives_text(operation) ? VERCD_SEND_OUTPUT
                                               : VERCD_SEND_NOTHING;
-    VercdCall call = {self->daemon, arguments, NULL, self};
+    VercdCall call = {self->daemon, arguments, NULL, self, request->is_read_only};
     return vercd_reply_exchange(
         connection,
         vercd_exchange_start(self->exchanges, route, &call, sending, socket_of(connection)),

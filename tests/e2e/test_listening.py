@@ -13,6 +13,13 @@ import pytest
 from harness import VERCD, eventually, write_tree
 from serving import Api, make_certificate, serve, token_of
 
+BUILD = '{"refs": ["models/m"]}'
+
+
+def raw_request(api, line, body=""):
+    head = f"{line} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {api.token}\r\n"
+    return f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode()
+
 
 def tcp_sockets(pid):
     links = set()
@@ -165,6 +172,17 @@ def test_a_body_past_the_limit_is_refused(home):
     assert api.call("POST", "/v1/evict", b'{"all": true}'.ljust(2**24)).json()
 
 
+def test_a_client_that_leaves_a_silent_call_frees_its_connection(home, make_project, gate):
+    api = serve(home)
+    home.register(make_project(f"models:\n  m:\n    run: {gate.hold}\n"))
+    with api.connect() as waiter:
+        waiter.sendall(raw_request(api, "POST /v1/build", BUILD))
+        gate.await_runs()
+        assert len(tcp_sockets(home.daemon_pid())) == 2
+    eventually(lambda: len(tcp_sockets(home.daemon_pid())) == 1)
+    assert home.state("models/m") == "building"
+
+
 def test_a_crowd_without_tokens_makes_way(home):
     api = serve(home)
     with ExitStack() as stack:
@@ -180,13 +198,12 @@ def test_slow_clients_are_sent_away_and_a_long_call_is_not(home, make_project, g
     api = serve(home)
     home.add("sources/s", write_tree(tmp_path / "data", {"big": os.urandom(32 << 20)}))
     home.register(make_project(f"models:\n  m:\n    run: {gate.hold}; touch $VERCD_OUT/x\n"))
-    head = f"HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {api.token}\r\n"
-    body = '{"refs": ["models/m"]}'
     with api.connect() as waiter, api.connect() as deaf, api.connect() as a, api.connect() as b:
-        waiter.sendall(f"POST /v1/build {head}Content-Length: {len(body)}\r\n\r\n{body}".encode())
-        deaf.sendall(f"GET /v1/sources/s/v1/content?path=big {head}\r\n".encode())
-        a.sendall(f"GET /v1/status {head}X-Padding: ".encode())
-        b.sendall(f"POST /v1/evict {head}Content-Length: 1000000\r\n\r\n".encode())
+        waiter.sendall(raw_request(api, "POST /v1/build", BUILD))
+        deaf.sendall(raw_request(api, "GET /v1/sources/s/v1/content?path=big"))
+        a.sendall(raw_request(api, "GET /v1/status")[:-2] + b"X-Padding: ")
+        b.sendall(raw_request(api, "POST /v1/evict", "x" * 100_000).rstrip(b"x"))
+        gate.await_runs()
 
         def trickle():
             for slow in (a, b):

@@ -32,6 +32,16 @@ def register(api, project):
     return api.post("/v1/register", folder=str(project.folder)).json()
 
 
+def get_everything(api, kind):
+    """The reply of each GET in the document, for KIND/m/v1."""
+    given = {"path": "x", "refs": f"{kind}/m/v1", "follow": "true"}
+    for path, item in api.get("/v1/openapi.json").json()["paths"].items():
+        if "get" in item:
+            path = path.format(kind=kind, namespace="n", name="m", version="v1", release="1.0")
+            names = [one["name"] for one in item["get"].get("parameters", [])]
+            yield api.get(f"{path}?" + "&".join(f"{n}={given[n]}" for n in names if n in given))
+
+
 def test_folders_are_listed_in_pages(api, reader, tmp_path):
     names = [f"{number:03}" for number in range(25)]
     add(api, tmp_path / "data", {f"in/{name}": name for name in names})
@@ -149,14 +159,23 @@ def test_no_get_builds(api, reader, make_project, gate, home):
         api, make_project(f"metrics:\n  m:\n    run: {gate.count}\n    validate: {gate.count}\n")
     )
     entries = home.status()["log_entries"]
-    given = {"path": "x", "refs": "metrics/m/v1", "follow": "true"}
-    for path, item in reader.get("/v1/openapi.json").json()["paths"].items():
-        path = path.format(kind="metrics", namespace="n", name="m", version="v1", release="1.0")
-        names = [one["name"] for one in item.get("get", {}).get("parameters", [])]
-        query = "&".join(f"{name}={given[name]}" for name in names if name in given)
-        assert reader.get(f"{path}?{query}").status < 500
+    assert all(reply.status < 500 for reply in get_everything(reader, "metrics"))
     assert "vercd build" in reader.get("/v1/metrics/m/v1/files").error(409, "not_yet")
     assert (gate.runs, home.status()["log_entries"]) == (0, entries)
+
+
+def test_no_get_shows_a_reader_a_secret(make_home, make_project):
+    home = make_home(AWS_SECRET_ACCESS_KEY="hush-of-the-daemon")
+    api = serve(home)
+    project = make_project("models:\n  m:\n    run: echo $KEY; false\n    pass_env: [KEY]\n")
+    env = {"KEY": "hush-of-the-caller"}
+    flags = ("--on-failure", "true hush-of-a-webhook")
+    home.run("schedule", "add", "s", "0 0 29 2 *", *flags, cwd=project.folder, env=env)
+    home.run("schedule", "run", "s", env=env, status=1)
+    assert home.state("models/m") == "failed" and b"hush" in api.get("/v1/schedules").body
+    secrets = [b"hush", api.token.encode(), api.get("/v1/daemon").json()["access"].encode()]
+    for reply in get_everything(api.using(token_of(home, "read")), "models"):
+        assert not any(secret in reply.body for secret in secrets), reply
 
 
 def test_a_log_streams_as_it_is_written(api, reader, make_project, gate):
@@ -177,7 +196,7 @@ def test_a_log_streams_as_it_is_written(api, reader, make_project, gate):
     reader.get("/v1/models/m/v2/log").error(404, "not_found")
 
 
-def test_a_client_that_leaves_ends_its_call_and_not_the_build(api, home, make_project, gate):
+def test_a_build_goes_on_when_its_client_leaves(api, home, make_project, gate):
     register(api, make_project(f"models:\n  m:\n    run: {gate.hold}; touch $VERCD_OUT/x\n"))
     with api.open(
         "POST", "/v1/build", {"refs": ["models/m"]}, {"Accept": "application/x-ndjson"}
