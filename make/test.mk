@@ -46,8 +46,8 @@ test-all: test-setup test-servers
 
 SANITIZER_PACKAGES := clang libclang-rt-dev llvm
 # Whatever goes wrong between threads shows in these.
-CONCURRENT_TESTS := tests/unit tests/sanitizers $(patsubst %,tests/e2e/test_%.py,cache reading \
-	residence scheduling speed team waiting)
+CONCURRENT_TESTS := tests/unit tests/sanitizers $(patsubst %,tests/e2e/test_%.py,cache each faults_reading gc \
+	listening reading residence rest scheduling speed team waiting)
 WITH_ASAN = BUILD=$(BUILD)/asan SANITIZER=address CC=clang \
 	CFLAGS="-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all"
 WITH_TSAN = BUILD=$(BUILD)/tsan SANITIZER=thread CC=clang CFLAGS="-O1 -g -fsanitize=thread"

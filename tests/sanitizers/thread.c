@@ -24,11 +24,14 @@ const char *__tsan_default_options(void)
     return COMMON_OPTIONS ":atexit_sleep_ms=0:second_deadlock_stack=1";
 }
 
-/* RocksDB orders its own threads with atomics, and is not built with TSan either. It is the only
- * user of libstdc++. */
 const char *__tsan_default_suppressions(void)
 {
-    return "called_from_lib:librocksdb.so\ncalled_from_lib:libstdc++.so\n";
+    /* RocksDB, the only user of libstdc++, orders its threads with atomics that TSan cannot see. */
+    return "called_from_lib:librocksdb.so\n"
+           "called_from_lib:libstdc++.so\n"
+           /* Before its atomic step, each reads the count plainly, to tell true, false and null. */
+           "race_top:json_incref\n"
+           "race_top:json_decref\n";
 }
 
 static _Thread_local GDestroyNotify pending_clear;
