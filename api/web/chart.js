@@ -68,7 +68,11 @@ export function chart(title, slots, points) {
     },
     marks.map((mark) => [
       svg("line", { x1: LEFT, x2: WIDTH - RIGHT, y1: y(mark), y2: y(mark) }),
-      svg("text", { x: LEFT - 6, y: y(mark) + 4, class: "tick" }, tickText(mark)),
+      svg(
+        "text",
+        { x: LEFT - 6, y: y(mark) + 4, class: "tick" },
+        tickText(marks.length > 1 ? mark : Number(figure(mark, 4))),
+      ),
     ]),
     slots.map(
       (label, slot) =>

@@ -6,20 +6,26 @@ import { daemon, live } from "./live.js";
 import { count, KINDS, kindOf, shortName, standing, versionOf } from "./words.js";
 
 const MOST_NODES = 300;
-const [WIDTH, LEAST_WIDTH, HEIGHT] = [176, 128, 46];
-// Sizes along the flow and across it, and the keys for [back, on, before, after].
+const LEAST_LENGTH = 128;
+// A node's length along the flow and its width across it, the gaps after and beside it, the room
+// for an arrow that passes, and the keys for [back, on, before, after].
 const ACROSS = {
+  name: "across",
+  length: 176,
+  width: 46,
   gap: 40,
-  width: HEIGHT + 14,
+  side: 14,
   lane: 14,
   xy: (along, at) => [along, at],
   keys: ["Left", "Right", "Up", "Down"],
 };
 const DOWN = {
-  length: HEIGHT,
-  gap: 38,
-  width: WIDTH + 16,
-  lane: 20,
+  name: "down",
+  length: 28,
+  width: 212,
+  gap: 25,
+  side: 12,
+  lane: 18,
   xy: (along, at) => [at, along],
   keys: ["Up", "Down", "Left", "Right"],
 };
@@ -36,7 +42,7 @@ function drawArrow({ route }, way) {
     const start = (place.level - 1) * (way.length + way.gap) + way.length;
     const end = start + way.gap - 6;
     const [from, to] = [route[i].at, place.at];
-    const curve = `${point(start, from)}C${point(start + 16, from)} ${point(end - 16, to)} ${point(end, to)}`;
+    const curve = `${point(start, from)}C${point(start + way.gap * 0.4, from)} ${point(end - way.gap * 0.4, to)} ${point(end, to)}`;
     return place.node
       ? `${curve}L${HEAD.map(([along, at]) => point(end + along, to + at)).join(" ")}`
       : curve;
@@ -74,17 +80,13 @@ function drawNode(place, way, { current, pending, doubled }) {
       h("span.word", {}, word),
     ),
   );
-  const width = way === DOWN ? WIDTH : way.length;
-  const [x, y] = way.xy(
-    place.level * (way.length + way.gap) + way.length / 2,
-    Math.round(place.at),
+  const [left, top] = way.xy(
+    place.level * (way.length + way.gap),
+    Math.round(place.at - way.width / 2),
   );
-  Object.assign(element.style, {
-    left: `${x - width / 2}px`,
-    top: `${y - HEIGHT / 2}px`,
-    width: `${width}px`,
-    height: `${HEIGHT}px`,
-  });
+  const [width, height] = way.xy(way.length, way.width);
+  for (const [name, pixels] of Object.entries({ left, top, width, height }))
+    element.style[name] = `${pixels}px`;
   return element;
 }
 
@@ -116,14 +118,11 @@ function neighbour(place, key, { levels, arrows }, way) {
 }
 
 function arrange(nodes, room) {
-  const layout = layOut(nodes, ACROSS.width, ACROSS.lane);
-  const length = Math.min(
-    WIDTH,
-    Math.floor((room + ACROSS.gap) / layout.levels.length) - ACROSS.gap,
-  );
-  return length >= LEAST_WIDTH
-    ? [{ ...ACROSS, length }, layout]
-    : [DOWN, layOut(nodes, DOWN.width, DOWN.lane)];
+  const layOutTo = (way) => layOut(nodes, way.width + way.side, way.lane);
+  const layout = layOutTo(ACROSS);
+  const length = Math.floor((room + ACROSS.gap) / layout.levels.length) - ACROSS.gap;
+  if (length < LEAST_LENGTH) return [DOWN, layOutTo(DOWN)];
+  return [{ ...ACROSS, length: Math.min(length, ACROSS.length) }, layout];
 }
 
 function drawGraph(nodes, marks) {
@@ -156,7 +155,7 @@ function drawGraph(nodes, marks) {
     "div.scroll",
     {},
     h(
-      "div.graph",
+      `div.graph.${way.name}`,
       {},
       arrows,
       places.map((place) => place.element),
@@ -168,8 +167,8 @@ function centre(box) {
   const [frame, current] = [".scroll", "[aria-current]"].map((part) => box.querySelector(part));
   if (!current) return;
   frame.scrollTo(
-    current.offsetLeft + (WIDTH - frame.clientWidth) / 2,
-    current.offsetTop + (HEIGHT - frame.clientHeight) / 2,
+    current.offsetLeft + (current.offsetWidth - frame.clientWidth) / 2,
+    current.offsetTop + (current.offsetHeight - frame.clientHeight) / 2,
   );
 }
 

@@ -57,7 +57,8 @@ function drawPlots(rows, keys, route, by) {
     const plots = plotted.map((key) => plot(key, ofName, by, kindOf(route.path) !== "metrics"));
     return (
       plots.length > 0 && [
-        name !== route.path && h("h3", {}, link(name)),
+        name !== route.path &&
+          h("h3", {}, link(name), !by && h("span.note", {}, ", by the model's version")),
         h("div.plots", {}, plots),
       ]
     );

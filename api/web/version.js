@@ -46,7 +46,11 @@ function members(object, show = (value) => value) {
 }
 
 function plain(value) {
-  if (Array.isArray(value)) return lines(value);
+  const inLine = (item) =>
+    item instanceof Object
+      ? Object.entries(item).map(([name, part], i) => [i > 0 && ", ", name, ": ", part])
+      : item;
+  if (Array.isArray(value)) return lines(value.map(inLine));
   return value !== null && typeof value === "object" ? members(value) : String(value);
 }
 
