@@ -24,7 +24,7 @@ function assignLevels(places, arrows) {
   }
 }
 
-// Gives each arrow its route: the places that it passes, with both its ends.
+// Gives each arrow its route: the places that it passes, with both its ends. Returns the lanes.
 function route(arrows, levels, laneWidth) {
   const lanes = new Map();
   for (const arrow of arrows) {
@@ -47,6 +47,7 @@ function route(arrows, levels, laneWidth) {
       arrow.route[i + 1].above.add(arrow.route[i]);
     }
   }
+  return [...lanes.values()].map((lane) => lane.slice(1));
 }
 
 // Puts each place as near its wish as it can be, in order and with no overlap: neighbours that
@@ -88,6 +89,26 @@ function settle(levels, side, breadth) {
   }
 }
 
+// Lines a lane's places up, in runs as long as their neighbours leave room for.
+function straighten(lane, levels, breadth) {
+  const runs = [];
+  for (const place of lane) {
+    const index = levels[place.level].indexOf(place);
+    const [before, after] = [index - 1, index + 1].map((i) => levels[place.level][i]);
+    const low = (before ? before.at + before.width / 2 : 0) + place.width / 2;
+    const high = (after ? after.at - after.width / 2 : breadth) - place.width / 2;
+    const run = runs.at(-1);
+    if (run && low <= run.high + 1 && high >= run.low - 1) {
+      Object.assign(run, { low: Math.max(run.low, low), high: Math.min(run.high, high) });
+      run.places.push(place);
+    } else runs.push({ low, high, places: [place] });
+  }
+  for (const { low, high, places } of runs) {
+    const at = Math.min(Math.max(places.at(-1).at, low), high);
+    for (const place of places) place.at = at;
+  }
+}
+
 // nodes have "ref" and "inputs". Widths are across the flow, gaps included.
 export function layOut(nodes, nodeWidth, laneWidth) {
   const byRef = new Map(
@@ -107,7 +128,7 @@ export function layOut(nodes, nodeWidth, laneWidth) {
     () => [],
   );
   for (const place of places) levels[place.level].push(place);
-  route(arrows, levels, laneWidth);
+  const lanes = route(arrows, levels, laneWidth);
   const breadth = Math.max(
     ...levels.map((level) => level.reduce((sum, { width }) => sum + width, 0)),
   );
@@ -115,5 +136,7 @@ export function layOut(nodes, nodeWidth, laneWidth) {
     settle(levels, "above", breadth);
     settle(levels.toReversed(), "below", breadth);
   }
+  // The second time, a lane has the room that those beside it gave up.
+  for (const lane of [...lanes, ...lanes]) straighten(lane, levels, breadth);
   return { levels, arrows, breadth };
 }
