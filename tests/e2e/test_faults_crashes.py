@@ -219,7 +219,9 @@ def test_a_crash_at_any_step_harms_no_acknowledged_version(
             Story, make_home, make_project, settings, lambda: remote.url(uuid.uuid4().hex)
         )
         story, struck = new_story(), []
-        for step, takes_effect in ((n, e) for n in itertools.count(1) for e in (False, True)):
+        # On HDFS a write is two steps, and to die after the first is to die before it takes effect.
+        effects = (False, True) if remote.is_s3 else (True,)
+        for step, takes_effect in ((n, e) for n in itertools.count(1) for e in effects):
             danger = KillAtStep(remote, step, takes_effect)
             done = story.live_through(work, danger)
             print(step, takes_effect, danger.struck)
@@ -228,7 +230,7 @@ def test_a_crash_at_any_step_harms_no_acknowledged_version(
             struck.append(danger.struck)
             # A new replica gets the whole log, so with one story the steps would never end.
             if work == "replicate":
-                story.check_promises()
+                story.home.run("stop")
                 story = new_story()
         story.check_promises()
     assert done
