@@ -10,13 +10,3 @@ GPtrArray *split_input(const uint8_t *data, size_t size)
     g_ptr_array_add(parts, g_bytes_new(data, end - data));
     return parts;
 }
-
-bool check_outcome(bool succeeded, GError **error)
-{
-    if (succeeded)
-        g_assert_no_error(*error);
-    else
-        g_assert_true(*error != NULL && (*error)->domain == VERCD_ERROR && *(*error)->message);
-    g_clear_error(error);
-    return succeeded;
-}

@@ -14,4 +14,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
  * just its size, so that ASan sees a read past its end. */
 GPtrArray *split_input(const uint8_t *data, size_t size);
 /* A call must set its error exactly when it fails. Clears the error, and returns succeeded. */
-bool check_outcome(bool succeeded, GError **error);
+static inline bool check_outcome(bool succeeded, GError **error)
+{
+    if (succeeded)
+        g_assert_no_error(*error);
+    else
+        g_assert_true(*error != NULL && (*error)->domain == VERCD_ERROR && *(*error)->message);
+    g_clear_error(error);
+    return succeeded;
+}
