@@ -118,7 +118,7 @@ def test_generated_requests_get_the_answers_that_the_document_promises(api, env,
     assert int(re.search(r"(\d+) generated", done.stdout)[1]) > 1000
 
 
-def list_calls(project, tmp_path):
+def list_calls(document, project, tmp_path):
     """(method, path, its version, arguments), in an order in which each succeeds."""
     model, folder = {"refs": ["models/m/v1"]}, str(project.folder)
     for ref in ("models/m/v1", "production/shop/m/1.0"):
@@ -146,19 +146,10 @@ def list_calls(project, tmp_path):
     yield "POST", "/v1/schedules", None, schedule | {"refs": ["models/m"]}
     yield "POST", "/v1/schedules/run", None, {"name": "yearly"}
     yield "PUT", "/v1/mount", None, {}
-    for name in [
-        "versions",
-        "artifacts",
-        "graph",
-        "stale",
-        "history",
-        "schedules",
-        "status",
-        "daemon",
-        "openapi.json",
-    ]:
-        yield "GET", f"/v1/{name}", None, {}
-    yield "GET", "/metrics", None, {}
+    for method, path, operation in operations_of(document):
+        needs = any(parameter.get("required") for parameter in operation.get("parameters", []))
+        if method == "get" and "{" not in path and not needs:
+            yield "GET", path, None, {}
     yield "DELETE", "/v1/schedules", None, {"name": "yearly"}
     yield "DELETE", "/v1/mount", None, {}
     yield "POST", "/v1/deprecate", None, {"refs": ["sources/spare/v1"]}
@@ -180,7 +171,7 @@ def test_every_operation_succeeds_in_the_form_that_the_document_gives(
     schema = schemathesis.openapi.from_dict(document)
     schema.validate()
     left = {(method.upper(), path) for method, path, _ in operations_of(document)}
-    for method, path, ref, arguments in list_calls(project, tmp_path):
+    for method, path, ref, arguments in list_calls(document, project, tmp_path):
         prefix = "" if ref is None else RELEASE if ref.startswith("production/") else VERSION
         parts = (ref or "").removeprefix("production/").split("/")
         case = schema[prefix + path][method].Case(
