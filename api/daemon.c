@@ -120,16 +120,20 @@ static void poll_store(void *data)
 }
 
 /* The default mount is one of them, unless the user keeps files there, as in a clone at ~/vercd. */
-static char **list_own_folders(const VercdSettings *settings)
+static char **list_own_folders(const VercdSettings *settings, const json_t *ticket)
 {
     g_autofree char *mount = g_canonicalize_filename(settings->mount, NULL);
     const char *store = settings->store[0] == '/' ? settings->store : settings->default_store;
     g_autofree char *real_store = vercd_path_real(store);
     g_autoptr(GPtrArray) held =
         vercd_mounts_has(VERCD_MOUNT_PUBLIC, mount) ? NULL : vercd_list_folder(mount, NULL);
-    return g_strdupv((char *[]){settings->config_folder, settings->cache_folder,
-                                settings->index_folder, settings->default_store, real_store,
-                                held && held->len > 0 ? NULL : mount, NULL});
+    g_autofree const char **askers = vercd_json_strings(json_object_get(ticket, "hidden"));
+    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
+    g_strv_builder_add_many(all, settings->config_folder, settings->cache_folder,
+                            settings->index_folder, settings->default_store, real_store,
+                            held && held->len > 0 ? NULL : mount, NULL);
+    g_strv_builder_addv(all, askers);
+    return g_strv_builder_end(all);
 }
 
 static bool open_parts(VercdDaemon *self, VercdNursery *nursery, GError **error)
@@ -142,7 +146,7 @@ static bool open_parts(VercdDaemon *self, VercdNursery *nursery, GError **error)
     g_free(vercd_home_clear_dead_mount(settings));
 
     self->work_folder = vercd_home_work_folder(settings);
-    self->hidden = list_own_folders(settings);
+    self->hidden = list_own_folders(settings, self->workshop.ticket);
     self->notices = vercd_notices_new();
     self->inputs = vercd_inputs_new(self);
     self->workshop = (VercdWorkshop){NULL,
@@ -155,7 +159,9 @@ static bool open_parts(VercdDaemon *self, VercdNursery *nursery, GError **error)
                                      (const char *const *)self->hidden,
                                      settings->claim_timeout,
                                      settings->no_sandbox,
-                                     nursery};
+                                     nursery,
+                                     settings,
+                                     self->workshop.ticket};
     self->store = self->workshop.stamps ? vercd_store_open(settings->store, error) : NULL;
     self->disk =
         self->store ? vercd_disk_open(blocks, block_index, settings->cache_size, error) : NULL;
@@ -274,6 +280,22 @@ static sigset_t prepare_process(void)
     /* Here and not for every command, since libgit2 takes 10 ms to load certificates. */
     vercd_git_init();
     return signals;
+}
+
+bool vercd_daemon_run_once(const VercdSettings *settings, const json_t *ticket,
+                           bool (*task)(VercdDaemon *self, GError **error), GError **error)
+{
+    g_autoptr(VercdNursery) nursery = vercd_nursery_new(error);
+    if (nursery == NULL)
+        return false;
+    prepare_process();
+    g_auto(VercdDaemon) self = {settings, .workshop.ticket = ticket,
+                                .mount_lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!open_parts(&self, nursery, error))
+        return false;
+    bool done = task(&self, error);
+    wind_down(&self);
+    return done;
 }
 
 bool vercd_daemon_run(const VercdSettings *settings, const char *folder, VercdReady ready,

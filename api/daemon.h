@@ -38,6 +38,10 @@ typedef bool (*VercdReady)(VercdServer *server, void *data, GError **error);
  * VERCD_ERROR_EXISTS if the home has a daemon already. */
 bool vercd_daemon_run(const VercdSettings *settings, const char *folder, VercdReady ready,
                       void *data, GError **error);
+/* For a cluster job: runs task, and answers no requests. The signals that stop a daemon stay
+ * pending, for task to look at. */
+bool vercd_daemon_run_once(const VercdSettings *settings, const json_t *ticket,
+                           bool (*task)(VercdDaemon *self, GError **error), GError **error);
 
 /* options has "no_build", "trust_store" and "allow_other". Returns {"mount", "already"}. */
 json_t *vercd_daemon_mount(VercdDaemon *self, const char *folder, const json_t *options,

@@ -1,6 +1,7 @@
 #include "api/inputs.h"
 
 #include "api/home.h"
+#include "builders/items.h"
 #include "meta/unpack.h"
 #include "meta/version.h"
 
@@ -59,6 +60,13 @@ static char *open_input(void *data, const json_t *version, const char *item, con
     *lease = lease_mount(self, (uint32_t)vercd_json_int(version, "serial"));
     if (*lease != NULL)
         return g_build_filename(self->folder, ref, NULL);
+    if (item != NULL) {
+        g_auto(VercdEntry) entry = {0};
+        return vercd_items_entry(tree, item, &entry, error) &&
+                       vercd_unpack_entry(tree, &entry, spare, item, progress, error)
+                   ? g_strdup(spare)
+                   : NULL;
+    }
     vercd_progress_begin(progress, vercd_tree_info(tree)->bytes, "bytes", "Copying %s", ref);
     return vercd_unpack(tree, spare, progress, error) ? g_strdup(spare) : NULL;
 }

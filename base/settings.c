@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define GROUP "vercd"
+#define EXECUTOR_GROUP "executor "
 #define SMALLEST_CACHE VERCD_MIB
 
 const VercdSettingInfo VERCD_SETTINGS[VERCD_SETTING_COUNT] = {
@@ -159,6 +160,8 @@ static bool apply_file(VercdSettings *self, GError **error)
         return false;
     g_auto(GStrv) groups = g_key_file_get_groups(file, NULL);
     for (char **group = groups; *group; group++) {
+        if (g_str_has_prefix(*group, EXECUTOR_GROUP))
+            continue;
         g_auto(GStrv) keys = g_key_file_get_keys(file, *group, NULL, NULL);
         for (char **key = keys; *key; key++) {
             g_autofree char *text = g_strstrip(g_key_file_get_value(file, *group, *key, NULL));
@@ -169,6 +172,24 @@ static bool apply_file(VercdSettings *self, GError **error)
         }
     }
     return true;
+}
+
+json_t *vercd_settings_executor(const VercdSettings *self, const char *name, GError **error)
+{
+    g_autofree char *path = vercd_settings_file(self),
+                    *group = g_strconcat(EXECUTOR_GROUP, name, NULL);
+    g_autoptr(GKeyFile) file = load_file(path, error);
+    if (file == NULL)
+        return NULL;
+    g_auto(GStrv) keys = g_key_file_get_keys(file, group, NULL, NULL);
+    if (keys == NULL)
+        return vercd_fail_null(error, VERCD_ERROR_NOT_FOUND, "%s has no [%s]", path, group);
+    json_t *section = json_object();
+    for (char **key = keys; *key; key++) {
+        g_autofree char *text = g_strstrip(g_key_file_get_value(file, group, *key, NULL));
+        vercd_json_set_string(section, *key, *text ? text : NULL);
+    }
+    return section;
 }
 
 VercdSettings *vercd_settings_defaults(void)

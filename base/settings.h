@@ -1,9 +1,7 @@
 /* base/settings.h: a home's folders, and its settings: from flags, then VERCD_* variables, then
  * the config file. */
 #pragma once
-#include "base/error.h"
-
-#include <stdint.h>
+#include "base/json.h"
 
 typedef enum {
     VERCD_SETTING_STORE,
@@ -45,5 +43,8 @@ VercdSettings *vercd_settings_load(char *const flags[VERCD_SETTING_COUNT], GErro
 /* Writes the named settings into the config file, and keeps the rest of it. */
 bool vercd_settings_save(const VercdSettings *self, GError **error);
 char *vercd_settings_file(const VercdSettings *self);
+/* The keys of the section [executor NAME], as the config file has them now. VERCD_ERROR_NOT_FOUND
+ * if it has no such section. */
+json_t *vercd_settings_executor(const VercdSettings *self, const char *name, GError **error);
 void vercd_settings_free(VercdSettings *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VercdSettings, vercd_settings_free)

@@ -96,15 +96,24 @@ static bool drain(int fd, GString *output, double deadline)
 GBytes *vercd_spawn_output(const char *const *argv, const char *const *env, const char *folder,
                            double timeout, GError **error)
 {
-    vercd_autofd int complaints = vercd_memory_file(NULL, 0, error);
+    return vercd_spawn_exchange(argv, env, folder, NULL, timeout, error);
+}
+
+GBytes *vercd_spawn_exchange(const char *const *argv, const char *const *env, const char *folder,
+                             GBytes *input, double timeout, GError **error)
+{
+    gsize size = 0;
+    const void *data = input ? g_bytes_get_data(input, &size) : NULL;
+    vercd_autofd int given = vercd_memory_file(data, size, error);
+    vercd_autofd int complaints = given < 0 ? -1 : vercd_memory_file(NULL, 0, error);
     if (complaints < 0)
         return NULL;
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return vercd_fail_errno_null(error, "cannot run %s", argv[0]);
     vercd_autofd int from_child = ends[0];
-    pid_t pid =
-        vercd_spawn(&(VercdSpawn){argv, env, folder, (int[]){-1, ends[1], complaints}, 3}, error);
+    pid_t pid = vercd_spawn(
+        &(VercdSpawn){argv, env, folder, (int[]){given, ends[1], complaints}, 3}, error);
     close(ends[1]);
     if (pid < 0)
         return NULL;

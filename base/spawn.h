@@ -27,6 +27,9 @@ int vercd_spawn_status(int wait_status);
  */
 GBytes *vercd_spawn_output(const char *const *argv, const char *const *env, const char *folder,
                            double timeout, GError **error);
+/* The same with input, which may be NULL. */
+GBytes *vercd_spawn_exchange(const char *const *argv, const char *const *env, const char *folder,
+                             GBytes *input, double timeout, GError **error);
 
 /* The path of this program, or of the one that has replaced it there. */
 char *vercd_own_program(void);

@@ -1,6 +1,7 @@
 #include "builders/bench.h"
 
 #include "base/spawn.h"
+#include "base/sync.h"
 #include "base/text.h"
 #include "builders/items.h"
 #include "builders/recipe.h"
@@ -14,6 +15,7 @@
 
 /* With less than this free, a command is taken to have run out of disk, whatever its status. */
 #define FULL_DISK VERCD_MIB
+#define SIGNAL_SECONDS 1
 #define FINGERPRINT_SECONDS 600
 #define FINGERPRINT_LIMIT VERCD_MIB
 
@@ -182,6 +184,12 @@ VercdJournal *vercd_bench_open_journal(VercdBench *self)
     return self->journal;
 }
 
+void vercd_bench_keep_state(VercdBench *self, const char *key)
+{
+    g_free(self->state);
+    self->state = g_build_filename(key ? self->workshop->folder : self->folder, "state", key, NULL);
+}
+
 void vercd_bench_trim(VercdBench *self)
 {
     g_autofree char *copies = g_build_filename(self->folder, "inputs", NULL);
@@ -194,6 +202,17 @@ static void set_path(json_t *env, const char *name, const char *top, const char 
 {
     g_autofree char *path = g_build_filename(top, folder, rest, NULL);
     vercd_json_set_string(env, name, path);
+}
+
+static void describe_nodes(json_t *env, const VercdBench *self)
+{
+    const json_t *ticket = self->workshop->ticket;
+    const char *first = vercd_json_string(ticket, "first");
+    json_object_set_new(env, "VERCD_NODES",
+                        json_sprintf("%d", self->built ? 1 : vercd_recipe_nodes(self->recipe)));
+    json_object_set_new(env, "VERCD_NODE_RANK",
+                        json_sprintf("%d", (int)vercd_json_int(ticket, "rank")));
+    vercd_json_set_string(env, "VERCD_FIRST_NODE", first ? first : g_get_host_name());
 }
 
 static json_t *compose_environment(const VercdBench *self, const char *top)
@@ -212,6 +231,8 @@ static json_t *compose_environment(const VercdBench *self, const char *top)
         set_path(env, "VERCD_STATE", top, "state", NULL);
     if (vercd_json_string(self->recipe, "config") != NULL)
         set_path(env, "VERCD_CONFIG", top, "code", vercd_json_text(self->recipe, "config"));
+    if (json_object_get(json_object_get(self->recipe, "resources"), "nodes") != NULL)
+        describe_nodes(env, self);
     const char *name = NULL;
     json_object_foreach (self->inputs, name, value) {
         g_autofree char *variable = vercd_spec_variable("VERCD_IN_", name);
@@ -349,6 +370,27 @@ bool vercd_bench_run(VercdBench *self, const char *text, VercdCommand command, V
     if (g_str_has_prefix(ending->complaint, "bwrap:"))
         return vercd_sandbox_fail(ending->complaint, error);
     return vercd_fail(error, VERCD_ERROR_FAILED, "its command cannot start: %s", ending->complaint);
+}
+
+bool vercd_bench_run_recipe(VercdBench *self, void (*output)(const char *, size_t, void *),
+                            void *data, VercdProgress *progress, VercdEnding *ending,
+                            GError **error)
+{
+    VercdCommand command = {.timeout = vercd_json_number(self->recipe, "timeout"),
+                            .output = output,
+                            .data = data,
+                            .progress = progress};
+    g_autoptr(GError) problem = NULL;
+    bool ran =
+        vercd_bench_run(self, vercd_json_text(self->recipe, self->built ? "validate" : "run"),
+                        command, ending, &problem);
+    /* An engine that ends a job may signal the command first, which is no failure of the recipe. */
+    if (self->workshop->ticket != NULL && (!ran || ending->status != 0)) {
+        vercd_sleep(SIGNAL_SECONDS);
+        if (!vercd_progress_add(progress, 0, error))
+            return false;
+    }
+    return ran || vercd_propagate(error, &problem);
 }
 
 bool vercd_bench_judge(const VercdBench *self, const VercdEnding *ending, GError **error)

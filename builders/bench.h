@@ -46,6 +46,8 @@ bool vercd_bench_close_inputs(VercdBench *self, GError **error);
 
 /* A journal that hides the bench's secrets, and lasts as long as it does. Call it once. */
 VercdJournal *vercd_bench_open_journal(VercdBench *self);
+/* Sets state: to the checkpoints that runs with this key share, or with NULL to an empty folder. */
+void vercd_bench_keep_state(VercdBench *self, const char *key);
 /* Removes the code and the copies of inputs, from a bench that is kept for its output. */
 void vercd_bench_trim(VercdBench *self);
 
@@ -55,6 +57,11 @@ json_t *vercd_bench_launcher(VercdBench *self, const char *const *program, GErro
 /* Runs a shell command. command gives all but argv and script. Fails if it could not be started. */
 bool vercd_bench_run(VercdBench *self, const char *text, VercdCommand command, VercdEnding *ending,
                      GError **error);
+/* The same for the recipe's own command, with its timeout: `run`, or `validate` if a built version
+ * is open. */
+bool vercd_bench_run_recipe(VercdBench *self, void (*output)(const char *, size_t, void *),
+                            void *data, VercdProgress *progress, VercdEnding *ending,
+                            GError **error);
 /* Fails unless the command succeeded: with VERCD_ERROR_INVALID if the recipe is at fault. */
 bool vercd_bench_judge(const VercdBench *self, const VercdEnding *ending, GError **error);
 /* The output of a fingerprint command, run on the code with no inputs and no secrets. */

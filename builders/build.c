@@ -2,7 +2,7 @@
 
 #include "base/sync.h"
 #include "builders/each.h"
-#include "builders/heartbeat.h"
+#include "builders/executor.h"
 #include "builders/output.h"
 #include "meta/publish.h"
 #include "meta/version.h"
@@ -67,17 +67,47 @@ bool vercd_build_release(VercdMeta *meta, const char *key, const char *claim, GE
         meta, json_pack("[{ss ss ss}]", "op", "release", "key", key, "claim", claim), error);
 }
 
+/* Puts a failure of the recipe in the report, and passes any other problem on. */
+static bool note_failure(Claimed *self, GError **problem, GError **error)
+{
+    if (!vercd_error_is(*problem, VERCD_ERROR_INVALID))
+        return vercd_propagate(error, problem);
+    g_autofree char *masked = vercd_journal_mask(self->run.journal, (*problem)->message);
+    vercd_json_set_string(self->run.report, "error", masked);
+    return true;
+}
+
 /* Leaves either the output, or the recipe's failure in the report. */
 static bool produce(Claimed *self, GError **error)
 {
     g_autoptr(GError) problem = NULL;
-    if (vercd_each_produce(&self->run, self->build->slots, &problem))
-        return true;
-    if (!vercd_error_is(problem, VERCD_ERROR_INVALID))
-        return vercd_propagate(error, &problem);
-    g_autofree char *masked = vercd_journal_mask(self->run.journal, problem->message);
-    vercd_json_set_string(self->run.report, "error", masked);
-    return true;
+    return json_object_get(self->run.report, "error") != NULL ||
+           vercd_each_produce(&self->run, self->build->slots, &problem) ||
+           note_failure(self, &problem, error);
+}
+
+/* A cluster job with a share of the items goes on to claim the build only if one of them failed, or
+ * if it is the last to finish. It then adds the others' logs to its own. */
+static bool run_share(Claimed *self, const json_t *ticket, GError **error)
+{
+    int64_t share = vercd_json_int(ticket, "share"), shares = vercd_json_int(ticket, "shares");
+    g_autoptr(VercdHeartbeat) heartbeat = vercd_heartbeat_start(
+        self->build->workshop, vercd_ticket_beat(ticket, share).text, self->run.journal);
+    g_autoptr(GError) problem = NULL;
+    bool is_last = false;
+    vercd_each_run_share(&self->run, self->build->slots, share, shares, heartbeat, &is_last,
+                         &problem);
+    vercd_heartbeat_keep(heartbeat);
+    g_clear_pointer(&heartbeat, vercd_heartbeat_free);
+    if (problem != NULL)
+        return note_failure(self, &problem, error);
+    for (int64_t other = 0; is_last && other < shares; other++) {
+        g_auto(VercdBeat) beat = {0};
+        if (other != share &&
+            vercd_heartbeat_read(self->meta, vercd_ticket_beat(ticket, other).text, &beat, NULL))
+            vercd_beat_copy_log(&beat, &(uint64_t){0}, self->run.journal);
+    }
+    return is_last || vercd_fail(error, VERCD_ERROR_NOT_YET, "other jobs have items to run");
 }
 
 /* An operation that ends the claim, with the report and the stored log. */
@@ -171,6 +201,9 @@ bool vercd_build_run(const VercdBuild *build, GError **error)
         !vercd_bench_check_fingerprint(self.run.bench, self.run.progress, error))
         return false;
     vercd_journal_hide(self.run.journal, json_object_get(build->terms, "secrets"));
+    const json_t *ticket = build->workshop->ticket;
+    if (vercd_json_int(ticket, "shares") > 0 && !run_share(&self, ticket, error))
+        return false;
     vercd_job_set(build->job, "claim", self.claim.text);
     vercd_job_set(build->job, "live", self.run.bench->out);
     bool done = run_claimed(&self, error);

@@ -13,8 +13,9 @@ typedef struct {
 } VercdBuild;
 
 /* Succeeds once an outcome is committed, be it a failure of the recipe. VERCD_ERROR_CONFLICT means
- * that someone else claimed, built or aborted it meanwhile. Any other error is a fault of this
- * machine or of the store, and leaves the version as it was. */
+ * that someone else claimed, built or aborted it meanwhile, and VERCD_ERROR_NOT_YET that this
+ * cluster job's share of the items is done. Any other error is a fault of this machine or of the
+ * store, and leaves the version as it was. */
 bool vercd_build_run(const VercdBuild *build, GError **error);
 /* Gives the version the result that its key already has. Errors are as above. */
 bool vercd_build_reuse(const VercdBuild *build, const json_t *result, GError **error);

@@ -33,6 +33,7 @@ struct Each {
     VercdRun *whole;
     VercdMeta *meta;
     VercdSlots *slots;
+    VercdHeartbeat *heartbeat; /* or NULL */
     VercdWork *work;
     GQueue waiting;   /* of VercdEachItem */
     VercdSlot *asked; /* for the next of them */
@@ -246,6 +247,8 @@ static bool renew_batch(void *data, GError **error)
 static bool store_batch(Each *self, GError **error)
 {
     g_autoptr(GError) problem = NULL;
+    if (self->heartbeat != NULL)
+        vercd_heartbeat_keep(self->heartbeat);
     vercd_run_persist(self->whole, publish_batch, renew_batch, self, &problem);
     for (guint i = 0; i < self->batch->len; i++) {
         Task *task = self->batch->pdata[i];
@@ -312,11 +315,13 @@ static bool run_waiting(Each *self, GError **error)
 }
 
 /* Runs those of items that have no output. */
-static bool run_items(VercdRun *whole, VercdSlots *slots, const GPtrArray *items, GError **error)
+static bool run_items(VercdRun *whole, VercdSlots *slots, VercdHeartbeat *heartbeat,
+                      const GPtrArray *items, GError **error)
 {
     g_auto(Each) self = {whole,
                          whole->bench->workshop->meta,
                          slots,
+                         heartbeat,
                          vercd_work_new("item", MOST_AT_ONCE),
                          .batch = g_ptr_array_new_with_free_func(free_task),
                          .started = vercd_now(),
@@ -325,9 +330,10 @@ static bool run_items(VercdRun *whole, VercdSlots *slots, const GPtrArray *items
     for (guint i = 0; i < items->len; i++)
         if (((VercdEachItem *)items->pdata[i])->output == NULL)
             g_queue_push_tail(&self.waiting, items->pdata[i]);
-    vercd_journal_say(whole->journal, "%s: %u to run, %u reused",
-                      vercd_format_count(items->len, "item").text, self.waiting.length,
-                      items->len - self.waiting.length);
+    if (whole->bench->workshop->ticket == NULL || self.waiting.length > 0)
+        vercd_journal_say(whole->journal, "%s: %u to run, %u reused",
+                          vercd_format_count(items->len, "item").text, self.waiting.length,
+                          items->len - self.waiting.length);
     bool done = self.waiting.length == 0 ||
                 (vercd_bench_open_to_lend(whole->bench, whole->progress, error) &&
                  run_waiting(&self, error));
@@ -370,6 +376,27 @@ bool vercd_each_produce(VercdRun *whole, VercdSlots *slots, GError **error)
         return vercd_run_produce(whole, error);
     g_clear_pointer(&whole->output, vercd_node_free);
     g_autoptr(GPtrArray) items = vercd_items_list(bench->workshop->meta, bench->recipe, error);
-    return items != NULL && recall(whole, items, error) && run_items(whole, slots, items, error) &&
-           recall(whole, items, error) && assemble(whole, items, error);
+    return items != NULL && recall(whole, items, error) &&
+           run_items(whole, slots, NULL, items, error) && recall(whole, items, error) &&
+           assemble(whole, items, error);
+}
+
+bool vercd_each_run_share(VercdRun *whole, VercdSlots *slots, unsigned share, unsigned shares,
+                          VercdHeartbeat *heartbeat, bool *is_last, GError **error)
+{
+    VercdMeta *meta = whole->bench->workshop->meta;
+    g_autoptr(GPtrArray) items = vercd_items_list(meta, whole->bench->recipe, error);
+    if (items == NULL)
+        return false;
+    g_autoptr(GPtrArray) own = g_ptr_array_new();
+    for (guint i = share; i < items->len; i += shares)
+        if (!vercd_items_is_done(meta, items->pdata[i]))
+            g_ptr_array_add(own, items->pdata[i]);
+    if (!run_items(whole, slots, heartbeat, own, error))
+        return false;
+    /* Commits are in one order, so the share that stores the last item sees all the others. */
+    *is_last = true;
+    for (guint i = 0; i < items->len; i++)
+        *is_last &= vercd_items_is_done(meta, items->pdata[i]);
+    return true;
 }

@@ -3,10 +3,13 @@
 #include "base/sync.h"
 #include "base/text.h"
 #include "builders/build.h"
+#include "builders/dispatch.h"
 #include "builders/heartbeat.h"
 #include "builders/plan.h"
 #include "builders/recipe.h"
 #include "meta/version.h"
+
+#include <inttypes.h>
 
 #define FOLLOW_SECONDS 0.5
 #define FOLLOW_OWN_SECONDS 0.05
@@ -29,10 +32,19 @@ typedef struct {
     json_t *version, *mandate, *recipe;
     VercdSlot *slot;
     Watch watch;
+    VercdDispatch *dispatch; /* once it is known to be a cluster's to build */
 } State;
 
 static void clear_state(State *self)
 {
+    /* Jobs that have started see the log for themselves, and keep the items that they finished. */
+    if (self->dispatch != NULL &&
+        (vercd_version_is_built(self->version) ||
+         vercd_json_int(self->version, "ended") > vercd_json_int(self->mandate, "retry"))) {
+        vercd_dispatch_copy_logs(self->dispatch);
+        vercd_dispatch_withdraw(self->dispatch, false);
+    }
+    g_clear_pointer(&self->dispatch, vercd_dispatch_free);
     g_clear_pointer(&self->slot, vercd_slot_free);
     json_decref(self->version);
     json_decref(self->mandate);
@@ -42,18 +54,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(State, clear_state)
 
 static void copy_log(State *self, const VercdBeat *beat)
 {
-    gsize size = 0;
-    const char *tail = g_bytes_get_data(beat->log_tail, &size);
-    if (beat->log_size <= self->watch.log_size)
-        return;
-    uint64_t added = beat->log_size - self->watch.log_size;
-    if (added > size)
-        vercd_journal_say(vercd_job_journal(self->job),
-                          "%s of output is left out until the build ends",
-                          vercd_format_size(added - size).text);
-    vercd_journal_write(vercd_job_journal(self->job), tail + size - MIN(added, size),
-                        MIN(added, size));
-    self->watch.log_size = beat->log_size;
+    /* Where items are shared out, the one who claims repeats what the shares have shown. */
+    if (self->dispatch == NULL || !vercd_dispatch_copy_logs(self->dispatch))
+        vercd_beat_copy_log(beat, &self->watch.log_size, vercd_job_journal(self->job));
 }
 
 static void copy_rest_of_log(State *self)
@@ -131,12 +134,7 @@ static void wake(void *job)
 
 static bool build_here(State *self, VercdBuild *build, GError **error)
 {
-    const VercdWorkshop *workshop = self->pursuit->workshop;
-    g_autoptr(json_t) terms =
-        vercd_trust_terms(workshop->trust, vercd_trust_key(self->version), self->recipe,
-                          json_object_get(self->mandate, "env"), error);
-    if (terms == NULL)
-        return false;
+    json_t *terms = build->terms;
     if (self->slot == NULL)
         self->slot = vercd_slots_ask(self->pursuit->slots, self->recipe,
                                      json_object_get(terms, "tools"), wake, self->job, error);
@@ -149,8 +147,48 @@ static bool build_here(State *self, VercdBuild *build, GError **error)
     }
     g_autoptr(VercdSlot) slot = g_steal_pointer(&self->slot);
     vercd_slot_grant(slot, terms);
-    build->terms = terms;
     return vercd_build_run(build, error);
+}
+
+static bool await_jobs(State *self, GError **error)
+{
+    VercdDispatchState jobs;
+    uint64_t before = vercd_meta_tip(self->meta).number;
+    if (!vercd_dispatch_step(self->dispatch, &jobs, error))
+        return false;
+    if (jobs.is_over && vercd_meta_tip(self->meta).number == before)
+        return vercd_fail(error, VERCD_ERROR_FAILED,
+                          "its jobs ended without building it; ask for it again");
+    vercd_job_set_phase(self->job, jobs.is_running ? "following" : "queued", "%s", jobs.detail);
+    vercd_job_sleep(self->job, FOLLOW_SECONDS);
+    return true;
+}
+
+static bool execute(State *self, VercdBuild *build, GError **error)
+{
+    if (self->dispatch != NULL)
+        return await_jobs(self, error);
+    const VercdWorkshop *workshop = self->pursuit->workshop;
+    g_autoptr(json_t) terms =
+        vercd_trust_terms(workshop->trust, vercd_trust_key(self->version), self->recipe,
+                          json_object_get(self->mandate, "env"), error);
+    g_autoptr(VercdExecutor) executor =
+        terms ? vercd_executor_open(workshop, self->recipe, error) : NULL;
+    if (executor == NULL)
+        return false;
+    build->terms = terms;
+    if (vercd_executor_is_local(executor))
+        return build_here(self, build, error);
+    json_t *ticket =
+        vercd_executor_ticket(executor, "build", self->version, self->recipe, terms, error);
+    if (ticket == NULL)
+        return false;
+    vercd_json_copy(ticket, self->mandate, VERCD_KEYS("who", "retry"));
+    g_autofree char *purpose =
+        g_strdup_printf("%s %" PRId64, build->key, vercd_json_int(self->mandate, "retry"));
+    self->dispatch = vercd_dispatch_new(g_steal_pointer(&executor), ticket, self->recipe, purpose,
+                                        vercd_job_journal(self->job), error);
+    return self->dispatch != NULL;
 }
 
 static json_t *find(State *self, VercdTable table, const char *key)
@@ -176,7 +214,7 @@ static bool advance(State *self, GError **error)
     if (result != NULL)
         return vercd_build_reuse(&build, result, error);
     g_autoptr(json_t) claim = find(self, VERCD_TABLE_CLAIMS, key.text);
-    return claim ? follow(self, claim, error) : build_here(self, &build, error);
+    return claim ? follow(self, claim, error) : execute(self, &build, error);
 }
 
 static bool take_step(State *self, unsigned pending, GError **error)

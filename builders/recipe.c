@@ -16,12 +16,19 @@ VercdHex vercd_recipe_identity(const json_t *recipe, const char *artifact)
     return vercd_json_digest(essence);
 }
 
+int vercd_recipe_nodes(const json_t *recipe)
+{
+    int64_t nodes = vercd_json_int(json_object_get(recipe, "resources"), "nodes");
+    return (int)CLAMP(nodes, 1, VERCD_NODE_LIMIT);
+}
+
 bool vercd_recipe_build_key(VercdMeta *meta, const json_t *recipe, VercdHex *key, GError **error)
 {
     g_autoptr(json_t) essence = json_pack("{s{}}", "inputs");
     vercd_json_copy(essence, recipe,
                     VERCD_KEYS("code", "folder", "run", "config", "params", "env", "fingerprint",
                                "image", "fresh", "each"));
+    vercd_json_copy(essence, json_object_get(recipe, "resources"), VERCD_KEYS("nodes"));
     const char *alias = NULL;
     json_t *ref = NULL;
     json_object_foreach (json_object_get(recipe, "inputs"), alias, ref) {

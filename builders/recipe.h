@@ -10,6 +10,9 @@ VercdHex vercd_recipe_identity(const json_t *recipe, const char *artifact);
 /* The key under which builds share a result. Fails unless every input is built. */
 bool vercd_recipe_build_key(VercdMeta *meta, const json_t *recipe, VercdHex *key, GError **error);
 
+#define VERCD_NODE_LIMIT 256
+/* How many nodes run its command together. */
+int vercd_recipe_nodes(const json_t *recipe);
 /* The files of one of its inputs. */
 VercdTree *vercd_recipe_input(VercdMeta *meta, const json_t *recipe, const char *alias,
                               GError **error);

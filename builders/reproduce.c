@@ -2,6 +2,7 @@
 
 #include "base/sync.h"
 #include "base/text.h"
+#include "builders/dispatch.h"
 #include "builders/each.h"
 #include "meta/difference.h"
 #include "meta/publish.h"
@@ -95,6 +96,18 @@ static bool record(void *data, GError **error)
                              error);
 }
 
+/* Takes executor. Its job records the answer. */
+static json_t *reproduce_there(VercdExecutor *executor, const json_t *version, json_t *recipe,
+                               const json_t *terms, VercdProgress *progress, GError **error)
+{
+    VercdMeta *meta = executor->workshop->meta;
+    g_autoptr(json_t) now = vercd_dispatch_run(executor, "reproduce", version, recipe, terms, NULL,
+                                               progress, NULL, error)
+                                ? vercd_version_get(meta, vercd_json_text(version, "ref"), error)
+                                : NULL;
+    return now ? vercd_version_record(meta, now, "reproduction", VERCD_FETCH, error) : NULL;
+}
+
 json_t *vercd_reproduce(const VercdWorkshop *workshop, VercdSlots *slots, const json_t *version,
                         json_t *recipe, json_t *terms, VercdProgress *progress, GError **error)
 {
@@ -103,6 +116,11 @@ json_t *vercd_reproduce(const VercdWorkshop *workshop, VercdSlots *slots, const 
     if (recorded == NULL || !vercd_meta_prepare_to_write(workshop->meta, error))
         return NULL;
     vercd_progress_begin(progress, 0, "", "Reproducing %s", ref);
+    g_autoptr(VercdExecutor) executor = vercd_executor_open(workshop, recipe, error);
+    if (executor == NULL)
+        return NULL;
+    if (!vercd_executor_is_local(executor))
+        return reproduce_there(g_steal_pointer(&executor), version, recipe, terms, progress, error);
     g_autoptr(VercdSlot) slot = vercd_slots_await(slots, recipe, terms, progress, error);
     g_auto(VercdRun) run = {slot ? vercd_bench_new(workshop, recipe, terms, error) : NULL,
                             json_object(), .progress = progress};

@@ -1,7 +1,9 @@
 #include "builders/run.h"
 
 #include "base/sync.h"
+#include "builders/nodes.h"
 #include "builders/output.h"
+#include "builders/recipe.h"
 #include "builders/shelf.h"
 #include "meta/publish.h"
 #include "meta/version.h"
@@ -76,19 +78,17 @@ bool vercd_run_read_output(VercdRun *self, GError **error)
 static bool attempt(VercdRun *self, GError **error)
 {
     VercdBench *bench = self->bench;
-    const json_t *recipe = self->bench->recipe;
     vercd_run_show(self, "preparing");
     if (!vercd_bench_load_code(bench, error) ||
         !vercd_bench_open_inputs(bench, self->progress, error))
         return false;
     vercd_json_set_int(self->report, "attempts", vercd_json_int(self->report, "attempts") + 1);
     vercd_run_show(self, "running");
-    VercdCommand command = {.timeout = vercd_json_number(recipe, "timeout"),
-                            .output = write_output,
-                            .data = self,
-                            .progress = self->progress};
     VercdEnding ending = {0};
-    bool ran = vercd_bench_run(bench, vercd_json_text(recipe, "run"), command, &ending, error);
+    bool ran =
+        vercd_recipe_nodes(bench->recipe) > 1
+            ? vercd_nodes_run(bench, self->key, self->journal, self->progress, &ending, error)
+            : vercd_bench_run_recipe(bench, write_output, self, self->progress, &ending, error);
     vercd_journal_flush(self->journal);
     if (ending.started)
         add_ending(self->report, &ending);
@@ -99,8 +99,7 @@ static bool attempt(VercdRun *self, GError **error)
 bool vercd_run_produce(VercdRun *self, GError **error)
 {
     VercdBench *bench = self->bench;
-    bench->state = self->key ? g_build_filename(bench->workshop->folder, "state", self->key, NULL)
-                             : g_build_filename(bench->folder, "state", NULL);
+    vercd_bench_keep_state(bench, self->key);
     if (self->key != NULL && vercd_shelf_take(bench, self->key, self->report, self->journal)) {
         g_autoptr(GError) problem = NULL;
         if (vercd_run_read_output(self, &problem) || self->has_output)

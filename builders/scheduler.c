@@ -49,6 +49,7 @@ VercdJob *vercd_scheduler_find(VercdScheduler *self, const char *ref)
 /* A job whose claim was taken from it must stop what it runs. */
 static void on_change(const json_t *versions, void *data)
 {
+    const VercdScheduler *self = data;
     size_t index = 0;
     json_t *version = NULL;
     json_array_foreach (versions, index, version) {
@@ -57,6 +58,11 @@ static void on_change(const json_t *versions, void *data)
         bool has_lost = vercd_json_is(version, "claim", vercd_json_string(status, "claim")) &&
                         (vercd_json_is(version, "state", "registered") ||
                          vercd_json_is(version, "state", "aborted"));
+        /* A share of a build's items runs with no claim. */
+        g_autoptr(json_t) mandate = job ? vercd_job_mandate(job) : NULL;
+        has_lost |= self->workshop->ticket != NULL && json_object_get(status, "claim") == NULL &&
+                    (vercd_version_is_built(version) ||
+                     vercd_json_int(version, "ended") > vercd_json_int(mandate, "retry"));
         if (job != NULL && has_lost)
             vercd_job_interrupt(job);
         else if (job != NULL)
@@ -284,6 +290,15 @@ bool vercd_scheduler_want(VercdScheduler *self, const char *ref, const VercdAske
     return jobs != NULL;
 }
 
+/* A cluster job that has not claimed it yet is in no record. */
+static bool may_be_queued(VercdMeta *meta, const json_t *version)
+{
+    g_autoptr(json_t) recipe = vercd_version_is_built(version)
+                                   ? NULL
+                                   : vercd_version_recipe(meta, version, VERCD_FETCH, NULL);
+    return json_object_get(recipe, "executor") != NULL;
+}
+
 bool vercd_scheduler_abort(VercdScheduler *self, const char *ref, GError **error)
 {
     VercdMeta *meta = self->workshop->meta;
@@ -291,7 +306,8 @@ bool vercd_scheduler_abort(VercdScheduler *self, const char *ref, GError **error
     g_autoptr(json_t) version = vercd_version_get(meta, ref, error);
     if (version == NULL)
         return false;
-    if (job == NULL && !vercd_json_is(version, "state", "building"))
+    if (job == NULL && !vercd_json_is(version, "state", "building") &&
+        !may_be_queued(meta, version))
         return vercd_fail(
             error, VERCD_ERROR_CONFLICT,
             "%s is %s, so there is no build to abort; 'vercd status' lists those under way", ref,
@@ -341,12 +357,13 @@ void vercd_scheduler_tidy(VercdScheduler *self)
             vercd_build_release(meta, vercd_json_text(claim, "key"),
                                 vercd_json_text(claim, "claim"), NULL))
             vercd_heartbeat_remove(meta, vercd_json_text(claim, "claim"));
-    if (vercd_now() < self->next_sweep)
+    if (vercd_now() < self->next_sweep || self->workshop->ticket != NULL)
         return;
     self->next_sweep = vercd_now() + SWEEP_SECONDS;
     remove_older(self, "logs", KEPT_LOG_SECONDS);
     remove_older(self, "state", KEPT_STATE_SECONDS);
     remove_older(self, "shelf", KEPT_STATE_SECONDS);
+    remove_older(self, "jobs", KEPT_STATE_SECONDS);
 }
 
 void vercd_scheduler_listen(VercdScheduler *self, void (*ended)(void *), void *data)

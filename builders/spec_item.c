@@ -2,6 +2,7 @@
 #include "builders/spec_private.h"
 
 #include "base/text.h"
+#include "builders/recipe.h"
 #include "meta/ref.h"
 #include "store/store.h"
 
@@ -105,6 +106,23 @@ static bool read_retries(const Field *field, GError **error)
 static bool read_gpus(const Field *field, GError **error)
 {
     return read_count(field, DEVICE_LIMIT, error);
+}
+
+static bool read_nodes(const Field *field, GError **error)
+{
+    guint64 count = 0;
+    if (!g_ascii_string_to_unsigned(field->value->text, 10, 1, VERCD_NODE_LIMIT, &count, NULL))
+        return fail(field, error, "nodes is '%s'; write a whole number from 1 to %d",
+                    field->value->text, VERCD_NODE_LIMIT);
+    return put(field, json_integer((json_int_t)count));
+}
+
+static bool read_executor(const Field *field, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    return vercd_name_check(field->value->text, &cause)
+               ? put(field, json_string(field->value->text))
+               : fail(field, error, "executor: %s", cause->message);
 }
 
 static bool read_cpus(const Field *field, GError **error)
@@ -371,8 +389,7 @@ static bool fail_unknown_key(const Field *field, const Key *keys, GError **error
 {
     g_autoptr(GPtrArray) known = g_ptr_array_new_null_terminated(0, NULL, TRUE);
     for (const Key *key = keys; key->name; key++)
-        if (key->read != NULL)
-            g_ptr_array_add(known, (char *)key->name);
+        g_ptr_array_add(known, (char *)key->name);
     g_autofree char *problem = vercd_spec_unknown_key(field->key, (const char **)known->pdata);
     return fail(field, error, "%s", problem);
 }
@@ -389,9 +406,6 @@ static bool read_key(const Field *field, const Key *keys, GError **error)
     if (vercd_spec_is_empty(value) ||
         (value->type == VERCD_YAML_LIST && value->values->len == 0 && key->read != read_code))
         return true;
-    if (key->read == NULL)
-        return fail(field, error, "'%s' is not supported by this version of vercd; remove it",
-                    field->key);
     if (key->is_text && value->type != VERCD_YAML_TEXT)
         return fail(field, error,
                     "%s is %s; write one text, in quotes if it starts with a bracket or holds "
@@ -420,7 +434,7 @@ static bool read_resources(const Field *field, GError **error)
         {"cpus", read_cpus, true},
         {"memory", read_memory, true},
         {"gpus", read_gpus, true},
-        {"nodes"},
+        {"nodes", read_nodes, true},
         {NULL},
     };
     g_autoptr(json_t) resources = json_object();
@@ -440,6 +454,10 @@ static bool check_each(const Field *recipe, GError **error)
     const char *alias = vercd_json_string(recipe->into, "each");
     Field each = *recipe;
     each.line = vercd_spec_line(recipe->item, "each", NULL);
+    if (alias != NULL && vercd_recipe_nodes(recipe->into) > 1)
+        return fail(&each, error,
+                    "each spreads its items over a cluster by itself; remove 'nodes', which is for "
+                    "one command that spans several");
     return alias == NULL || json_object_get(json_object_get(recipe->into, "inputs"), alias) ||
            fail(&each, error,
                 "each: '%s' is not one of its inputs; write an input's alias, as in 'each: logs' "
@@ -467,8 +485,8 @@ static bool read_recipe(const Field *field, GError **error)
         {"resources", read_resources},
         {"each", read_text, true},
         {"checks", read_checks},
-        {"executor"},
-        {"image"},
+        {"executor", read_executor, true},
+        {"image", read_text, true},
         {NULL},
     };
     if (field->value->type == VERCD_YAML_MAP && !read_keys(field, NULL, KEYS, field->into, error))

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "builders/bench.h"
 #include "builders/checks.h"
+#include "builders/dispatch.h"
 #include "builders/output.h"
 #include "meta/verify.h"
 #include "meta/version.h"
@@ -154,31 +155,50 @@ static void write_output(const char *text, size_t size, void *journal)
     vercd_journal_write(journal, text, size);
 }
 
-/* VERCD_ERROR_INVALID, with ending->started or ending->timed_out, if the command failed. */
-static bool run_command(Judge *self, VercdEnding *ending, GError **error)
+static bool run_here(const VercdValidation *asked, json_t *terms, VercdJournal *journal,
+                     char **verdict, GError **error)
 {
-    const VercdValidation *asked = self->asked;
-    g_autoptr(json_t) terms = vercd_trust_terms(
-        asked->workshop->trust, vercd_trust_key(asked->version), asked->recipe, asked->env, error);
+    VercdProgress *progress = asked->progress;
+    const char *ref = vercd_json_text(asked->version, "ref");
     g_autoptr(VercdSlot) slot =
-        terms ? vercd_slots_await(asked->slots, asked->recipe, terms, self->progress, error) : NULL;
+        vercd_slots_await(asked->slots, asked->recipe, terms, progress, error);
     g_autoptr(VercdBench) bench =
         slot ? vercd_bench_new(asked->workshop, asked->recipe, terms, error) : NULL;
-    if (bench == NULL || !vercd_bench_check_fingerprint(bench, self->progress, error) ||
-        !vercd_bench_load_code(bench, error) ||
-        !vercd_bench_open_inputs(bench, self->progress, error) ||
-        !vercd_bench_open_built(bench, self->ref, self->progress, error))
+    if (bench == NULL || !vercd_bench_check_fingerprint(bench, progress, error) ||
+        !vercd_bench_load_code(bench, error) || !vercd_bench_open_inputs(bench, progress, error) ||
+        !vercd_bench_open_built(bench, ref, progress, error))
         return false;
-    vercd_journal_hide(self->journal, json_object_get(terms, "secrets"));
-    vercd_progress_begin(self->progress, 0, "", "Validating %s", self->ref);
-    VercdCommand command = {.timeout = vercd_json_number(asked->recipe, "timeout"),
-                            .output = write_output,
-                            .data = self->journal,
-                            .progress = self->progress};
-    bool ran =
-        vercd_bench_run(bench, vercd_json_text(asked->recipe, "validate"), command, ending, error);
-    vercd_journal_flush(self->journal);
-    return ran && vercd_bench_close_inputs(bench, error) && vercd_bench_judge(bench, ending, error);
+    vercd_progress_begin(progress, 0, "", "Validating %s", ref);
+    VercdEnding ending = {0};
+    bool ran = vercd_bench_run_recipe(bench, write_output, journal, progress, &ending, error);
+    vercd_journal_flush(journal);
+    if (!ran || !vercd_bench_close_inputs(bench, error))
+        return false;
+    g_autoptr(GError) problem = NULL;
+    if (!vercd_bench_judge(bench, &ending, &problem) && problem->code != VERCD_ERROR_INVALID)
+        return vercd_propagate(error, &problem);
+    *verdict = g_strdup(problem ? problem->message : "");
+    return true;
+}
+
+bool vercd_validation_run_command(const VercdValidation *asked, VercdJournal *journal,
+                                  char **verdict, GError **error)
+{
+    g_autoptr(json_t) terms = vercd_trust_terms(
+        asked->workshop->trust, vercd_trust_key(asked->version), asked->recipe, asked->env, error);
+    g_autoptr(json_t) on_one_node = json_deep_copy(asked->recipe);
+    json_object_del(json_object_get(on_one_node, "resources"), "nodes");
+    g_autoptr(VercdExecutor) executor =
+        terms ? vercd_executor_open(asked->workshop, on_one_node, error) : NULL;
+    if (executor == NULL)
+        return false;
+    vercd_journal_hide(journal, json_object_get(terms, "secrets"));
+    if (vercd_executor_is_local(executor))
+        return run_here(asked, terms, journal, verdict, error);
+    vercd_progress_begin(asked->progress, 0, "", "Validating %s",
+                         vercd_json_text(asked->version, "ref"));
+    return vercd_dispatch_run(g_steal_pointer(&executor), "validate", asked->version, on_one_node,
+                              terms, journal, asked->progress, verdict, error);
 }
 
 static bool judge_command(Judge *self, GError **error)
@@ -187,17 +207,15 @@ static bool judge_command(Judge *self, GError **error)
         return true;
     uint64_t start = 0, end = 0;
     g_bytes_unref(vercd_journal_tail(self->journal, 1, &start));
-    VercdEnding ending = {0};
-    g_autoptr(GError) problem = NULL;
-    if (!run_command(self, &ending, &problem) &&
-        !(vercd_error_is(problem, VERCD_ERROR_INVALID) && (ending.started || ending.timed_out)))
-        return vercd_propagate(error, &problem);
+    g_autofree char *verdict = NULL;
+    if (!vercd_validation_run_command(self->asked, self->journal, &verdict, error))
+        return false;
     g_bytes_unref(vercd_journal_tail(self->journal, 1, &end));
     g_autoptr(GBytes) printed =
         vercd_journal_tail(self->journal, MIN(end - start, VERCD_LAST_LINES_LIMIT), &end);
     g_autofree char *output = vercd_last_lines(printed);
     json_t *step =
-        new_step("validate", problem == NULL, problem ? problem->message : "its command succeeded");
+        new_step("validate", *verdict == '\0', *verdict ? verdict : "its command succeeded");
     vercd_json_set_string(step, "output", output);
     add_step(self, step);
     return true;

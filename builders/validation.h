@@ -20,3 +20,7 @@ typedef struct {
  * without it. */
 json_t *vercd_validation_judge(const VercdValidation *validation, VercdJournal *journal,
                                GError **error);
+/* Just the recipe's `validate`, on its executor. *verdict is "" if the command succeeded, or else
+ * says why not. */
+bool vercd_validation_run_command(const VercdValidation *asked, VercdJournal *journal,
+                                  char **verdict, GError **error);

@@ -3,6 +3,7 @@
 #pragma once
 #include "base/db.h"
 #include "base/progress.h"
+#include "base/settings.h"
 #include "base/work.h"
 #include "builders/supervisor.h"
 #include "builders/trust.h"
@@ -32,4 +33,6 @@ typedef struct {
     double claim_timeout;
     bool no_sandbox;
     VercdNursery *nursery;
+    const VercdSettings *settings;
+    const json_t *ticket; /* in a cluster job, what it is for; see builders/executor.h */
 } VercdWorkshop;

@@ -47,6 +47,16 @@ bool vercd_unpack(VercdTree *tree, const char *folder, VercdProgress *progress, 
     return vercd_tree_walk(tree, 0, unpack_entry, &(Unpacking){tree, folder, progress}, error);
 }
 
+bool vercd_unpack_entry(VercdTree *tree, const VercdEntry *entry, const char *folder,
+                        const char *name, VercdProgress *progress, GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    return unpack_entry(entry, name, &(Unpacking){tree, folder, progress}, error) &&
+           (entry->type != VERCD_FOLDER ||
+            vercd_tree_walk(tree, entry->position, unpack_entry, &(Unpacking){tree, path, progress},
+                            error));
+}
+
 bool vercd_unpack_verified(VercdTree *tree, const char *id, const char *folder, GError **error)
 {
     g_autoptr(VercdNode) top = vercd_node_load(tree, error);

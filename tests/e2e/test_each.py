@@ -82,6 +82,12 @@ def test_a_run_sees_its_entry_alone_and_other_inputs_whole(home, logs, tmp_path,
     }
 
 
+def test_without_fuse_only_the_entry_is_copied(home, logs):
+    serve_under(home, NO_FUSE, "--no-sandbox")
+    logs.register(home, 'ls "$(realpath "$VERCD_IN_LOGS"/*)/.." > "$VERCD_OUT/copy"', THREE)
+    assert built(home) == copies(a="a\n", b="b\n", c="c\n")
+
+
 def test_only_new_and_changed_entries_run_on_any_machine(make_home, shared_store, logs):
     one, two = make_home(**shared_store.env), make_home(**shared_store.env)
     logs.register(one, COPY, THREE)
@@ -107,6 +113,20 @@ def test_every_item_runs_again_when_what_they_share_changes(home, logs, tmp_path
     assert runs_after() == ["a"]
     assert runs_after(timeout="1h") == []
     assert runs_after(maps="2") == runs_after(params={"p": 1}) == runs_after("--fresh") == ["a"]
+
+
+def test_gc_keeps_the_runs_that_a_version_holds_and_others_run_again(home, logs):
+    logs.register(home, COPY, THREE)
+    home.run("build", "datasets/d")
+    shutil.rmtree(logs.folder / "a")
+    logs.register(home, COPY)
+    home.run("build", "datasets/d")
+    home.run("delete", "datasets/d/v1")
+    home.run("gc", "--min-age", "0")
+    logs.take_runs()
+    logs.register(home, COPY, {"a/text": "A", "d/text": "D"})
+    assert built(home) == copies(a="A", b="B", c="C", d="D")
+    assert logs.take_runs() == ["a", "d"]
 
 
 def test_a_whole_run_and_runs_by_item_share_no_result(home, make_project):

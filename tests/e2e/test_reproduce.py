@@ -90,6 +90,22 @@ def test_upstream_judges_each_step_on_its_recorded_inputs(home, make_project):
     assert "has no recipe" in home.refuses("reproduce", "sources/s")
 
 
+def test_a_release_stands_for_its_model_and_a_retired_step_is_named(home, make_project):
+    recipes = {
+        "datasets/d": WRITE,
+        "models/m": {"run": WRITE, "inputs": {"d": "datasets/d"}},
+        "metrics/x": {"run": WRITE, "inputs": {"m": "models/m"}},
+        "models/free": f"{WRITE} # alone",
+    }
+    home.register(make_project(spec(recipes)), "--build")
+    home.run("validate", "models/free")
+    home.run("promote", "models/free", "shop/free", "1.0")
+    assert list(reproductions(home, "production/shop/free/1.0")) == ["models/free/v1"]
+    home.run("retire", "datasets/d/v1")
+    answers = reproductions(home, "metrics/x", "--upstream", status=1)
+    assert ["skipped" in answer for answer in answers.values()] == [True, True, False]
+
+
 def test_an_unbuilt_version_is_refused_and_stays_unbuilt(home, make_project):
     home.register(make_project(model(WRITE)))
     assert "vercd build models/m/v1" in home.refuses("reproduce", "models/m")
