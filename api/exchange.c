@@ -143,7 +143,6 @@ VercdExchange *vercd_exchange_start(VercdExchanges *all, const VercdRoute *route
                             PTHREAD_MUTEX_INITIALIZER,
                             PTHREAD_COND_INITIALIZER,
                             g_byte_array_new()};
-    json_incref((json_t *)call->arguments);
     self->call.progress = vercd_progress_new(send_event, self);
     vercd_work_push(all->work, run_call, self);
     return self;

@@ -19,7 +19,7 @@ void vercd_exchanges_cancel(VercdExchanges *self);
 /* Waits for them to end. */
 void vercd_exchanges_free(VercdExchanges *self);
 
-/* Starts a call, which gets a progress of its own. socket is the client's. */
+/* Starts a call, whose arguments it takes, with a progress of its own. socket is the client's. */
 VercdExchange *vercd_exchange_start(VercdExchanges *all, const VercdRoute *route,
                                     const VercdCall *call, VercdSending sending, int socket);
 /* Waits for the call to start sending, or to end. True if the reply is then to be read with

@@ -870,10 +870,11 @@ components:
         target: *text
     Listing:
       type: object
-      required: [ref, entry, total, entries, next]
+      required: [ref, inode, entry, total, entries, next]
       additionalProperties: false
       properties:
         ref: *text
+        inode: {<<: *count, description: "The same for each path to this entry, through symlinks"}
         entry: {$ref: "#/components/schemas/Entry"}
         total: *count
         entries: {type: array, items: {$ref: "#/components/schemas/Entry"}}

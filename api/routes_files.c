@@ -110,7 +110,8 @@ static json_t *list_folder(const VercdCall *call, GError **error)
         g_autofree char *path = g_build_filename(path_of(call), entry.name, NULL);
         json_array_append_new(entries, describe_entry(&entry, path));
     }
-    return json_pack("{ss so sI sO so}", "ref", vercd_json_text(found->version, "ref"), "entry",
+    return json_pack("{ss sI so sI sO so}", "ref", vercd_json_text(found->version, "ref"), "inode",
+                     (json_int_t)found->entry.position, "entry",
                      describe_entry(&found->entry, path_of(call)), "total", (json_int_t)total,
                      "entries", entries, "next",
                      end < total ? json_sprintf("%" G_GUINT64_FORMAT, end) : json_null());

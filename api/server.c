@@ -116,11 +116,11 @@ static enum MHD_Result add_query(void *query, enum MHD_ValueKind kind, const cha
 
 static json_t *read_arguments(const Request *request, const json_t *operation, GError **error)
 {
-    g_autoptr(GBytes) bytes = g_bytes_new_static(request->body->str, request->body->len);
+    g_autoptr(GBytes) bytes = request->body->len > 0
+                                  ? g_bytes_new_static(request->body->str, request->body->len)
+                                  : g_bytes_new_static("{}", 2);
     g_autoptr(GError) problem = NULL;
-    g_autoptr(json_t) query = json_object(),
-                      body = request->body->len > 0 ? vercd_json_decode(bytes, "the body", &problem)
-                                                    : json_object();
+    g_autoptr(json_t) query = json_object(), body = vercd_json_decode(bytes, "the body", &problem);
     if (body == NULL)
         return vercd_fail_null(error, VERCD_ERROR_USAGE, "%s", problem->message);
     MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, add_query, query);
@@ -154,7 +154,7 @@ static enum MHD_Result answer(Request *request)
             ? VERCD_SEND_EVENTS
         : vercd_openapi_gives_text(operation) ? VERCD_SEND_OUTPUT
                                               : VERCD_SEND_NOTHING;
-    VercdCall call = {self->daemon, arguments, NULL, self, request->is_read_only};
+    VercdCall call = {self->daemon, g_steal_pointer(&arguments), NULL, self, request->is_read_only};
     return vercd_reply_exchange(
         connection,
         vercd_exchange_start(self->exchanges, route, &call, sending, socket_of(connection)),

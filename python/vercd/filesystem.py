@@ -90,15 +90,20 @@ class VercdFileSystem(AbstractFileSystem):  # type: ignore[misc]
                 raise
         return self._list(ref, inside, False, **paging)
 
+    def _follow(self, ref: str, inside: str) -> Json | None:
+        """What a symlink leads to, unless that is nothing, or a folder on the way to the link."""
+        try:
+            target = self._list(ref, inside, False, limit=1)
+        except NotFound:
+            return None
+        parts = inside.split("/") if target["entry"]["type"] == "folder" else []
+        above = (self._list(ref, "/".join(parts[:n]), False, limit=1) for n in range(len(parts)))
+        return None if any(one["inode"] == target["inode"] for one in above) else target["entry"]
+
     def _describe(self, named: str, ref: str, entry: Json) -> Json:
         inside = os.fsdecode(unquote_to_bytes(entry["path"]))
         if entry["type"] == "symlink":
-            try:
-                target = self._list(ref, inside, False, limit=1)["entry"]
-                # One to a folder stays a link, or a walk could go round in a circle.
-                entry = target if target["type"] == "file" else entry
-            except NotFound:
-                pass
+            entry = self._follow(ref, inside) or entry
         kind = {"file": "file", "folder": "directory", "symlink": "link"}[entry["type"]]
         info = {"name": f"{named}/{inside}".rstrip("/"), "type": kind, "size": entry["size"]}
         return info | {"version": ref, "sha256": entry.get("sha256")}

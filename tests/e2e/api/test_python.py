@@ -278,6 +278,16 @@ def test_a_file_system_keeps_to_the_version_that_it_first_saw(home, tmp_path, mo
     assert files.glob("sources/s/v2/*/c") == ["sources/s/v2/b/c"]
 
 
+def test_a_walk_follows_symlinks_but_not_in_a_circle(home, tmp_path):
+    folder = write_tree(tmp_path / "data", {"all/f": "x", "train/g": "y"})
+    for link, target in {"train/part": "../all", "all/back": "../train", "train/h": "g"}.items():
+        (folder / link).symlink_to(target)
+    home.add("sources/s", folder)
+    found = fsspec.filesystem("vercd").find("sources/s/v1/train", detail=True)
+    types = {name.removeprefix("sources/s/v1/train/"): info["type"] for name, info in found.items()}
+    assert types == {"g": "file", "h": "file", "part/f": "file", "part/back": "link"}
+
+
 def test_an_unbuilt_version_is_built_or_an_error_and_never_an_empty_folder(home, laptop, project):
     home.register(project)
     with pytest.raises(vercd.NotBuilt, match="read-only"):
