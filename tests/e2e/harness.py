@@ -165,9 +165,11 @@ class Home:
             inode = (self.folder / "config").stat().st_ino
         except FileNotFoundError:
             return None
-        for fields in map(str.split, Path("/proc/locks").read_text().splitlines()):
-            if fields[1] == "FLOCK" and fields[5].endswith(f":{inode}"):
-                return int(fields[4])
+        # The kernel gives the list in pieces, and skips a line if another lock goes between two.
+        for _ in range(5):
+            for fields in map(str.split, Path("/proc/locks").read_text().splitlines()):
+                if fields[1] == "FLOCK" and fields[5].endswith(f":{inode}"):
+                    return int(fields[4])
         return None
 
     def kill(self, number=signal.SIGKILL):

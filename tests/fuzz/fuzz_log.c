@@ -118,7 +118,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (guint i = 0; i < parts->len; i++) {
         g_autoptr(GBytes) stored = frame(parts->pdata[i], i + 1);
         g_autoptr(VercdLogEntry) entry = vercd_log_decode(stored, i + 1, &error);
-        if (check_outcome(entry != NULL, &error))
+        check_outcome(entry != NULL, &error);
+        if (entry != NULL)
             replay(catalog, versions, entry->body);
     }
     vercd_catalog_free(catalog);
