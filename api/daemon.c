@@ -6,6 +6,7 @@
 #include "api/server.h"
 #include "base/mounts.h"
 #include "builders/git.h"
+#include "meta/residence.h"
 
 #include <malloc.h>
 #include <signal.h>
@@ -14,6 +15,7 @@
 #include <unistd.h>
 
 #define POLL_SECONDS 1
+#define REPIN_SECONDS 60
 /* How long a daemon that is on its way out may keep the home. */
 #define HANDOVER_SECONDS 30
 /* How long builds have to hand back their claims when the daemon stops. */
@@ -119,6 +121,16 @@ static void poll_store(void *data)
         vercd_inputs_rest(self->inputs);
 }
 
+static void renew_pins(void *meta)
+{
+    vercd_residence_renew_pins(meta);
+}
+
+static void poke_pinner(const json_t *versions, void *pinner)
+{
+    vercd_ticker_poke(pinner);
+}
+
 /* The default mount is one of them, unless the user keeps files there, as in a clone at ~/vercd. */
 static char **list_own_folders(const VercdSettings *settings, const json_t *ticket)
 {
@@ -176,6 +188,9 @@ static bool open_parts(VercdDaemon *self, VercdNursery *nursery, GError **error)
     self->schedules = vercd_schedules_new(self);
     self->poller = vercd_ticker_new("poller", POLL_SECONDS, poll_store, self);
     vercd_ticker_poke(self->poller);
+    self->pinner = vercd_ticker_new("pins", REPIN_SECONDS, renew_pins, self->workshop.meta);
+    vercd_meta_listen(self->workshop.meta, poke_pinner, self->pinner);
+    vercd_ticker_poke(self->pinner);
     return true;
 }
 
@@ -195,6 +210,9 @@ static void close_parts(VercdDaemon *self)
 {
     g_clear_pointer(&self->schedules, vercd_schedules_free);
     g_clear_pointer(&self->poller, vercd_ticker_free);
+    if (self->pinner != NULL)
+        vercd_meta_stop_listening(self->workshop.meta, self->pinner);
+    g_clear_pointer(&self->pinner, vercd_ticker_free);
     g_clear_pointer(&self->fs, vercd_fs_unmount);
     while (self->scheduler != NULL && !vercd_scheduler_wait(self->scheduler, 60))
         continue;

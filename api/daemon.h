@@ -22,7 +22,7 @@ typedef struct {
     VercdNotices *notices;
     VercdInputs *inputs;
     VercdSchedules *schedules;
-    VercdTicker *poller;
+    VercdTicker *poller, *pinner;
     char *work_folder;
     char **hidden;
     pthread_mutex_t mount_lock;

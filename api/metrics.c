@@ -12,17 +12,14 @@ static void add(GString *out, const char *name, uint64_t value, const char *help
     g_string_append_printf(out, "vercd_%s %" G_GUINT64_FORMAT "\n", name, value);
 }
 
-/* Counts the records by key. Labels come from values alone, so none is text from the store. */
-static void add_counts(GString *out, const char *name, const json_t *records, const char *key,
+/* Labels come from values alone, so none is text from the store. */
+static void add_counts(GString *out, const char *name, const json_t *counts, const char *key,
                        const char *const *values, const char *help)
 {
     begin(out, name, help);
-    for (; *values; values++) {
-        size_t count = 0;
-        for (size_t i = 0; i < json_array_size(records); i++)
-            count += vercd_json_is(json_array_get(records, i), key, *values);
-        g_string_append_printf(out, "vercd_%s{%s=\"%s\"} %zu\n", name, key, *values, count);
-    }
+    for (; *values; values++)
+        g_string_append_printf(out, "vercd_%s{%s=\"%s\"} %" G_GINT64_FORMAT "\n", name, key,
+                               *values, vercd_json_int(counts, *values));
 }
 
 static void add_cache_and_reads(GString *out, VercdDaemon *daemon)
@@ -46,10 +43,13 @@ static void add_cache_and_reads(GString *out, VercdDaemon *daemon)
 static void add_jobs(GString *out, VercdDaemon *daemon)
 {
     g_autoptr(GPtrArray) jobs = vercd_scheduler_jobs(daemon->scheduler);
-    g_autoptr(json_t) statuses = json_array();
-    for (guint i = 0; i < jobs->len; i++)
-        json_array_append_new(statuses, vercd_job_status(jobs->pdata[i]));
-    add_counts(out, "builds", statuses, "phase",
+    g_autoptr(json_t) phases = json_object();
+    for (guint i = 0; i < jobs->len; i++) {
+        g_autoptr(json_t) status = vercd_job_status(jobs->pdata[i]);
+        const char *phase = vercd_json_text(status, "phase");
+        vercd_json_set_int(phases, phase, vercd_json_int(phases, phase) + 1);
+    }
+    add_counts(out, "builds", phases, "phase",
                VERCD_KEYS("waiting", "queued", "following", "building"),
                "Builds that this machine runs or waits for.");
     add(out, "build_slots", vercd_slots_jobs(vercd_scheduler_slots(daemon->scheduler)),
@@ -59,14 +59,14 @@ static void add_jobs(GString *out, VercdDaemon *daemon)
 GBytes *vercd_metrics_report(VercdDaemon *daemon, GError **error)
 {
     VercdMeta *meta = daemon->workshop.meta;
-    g_autoptr(json_t) history =
-        vercd_catalog_list(vercd_meta_catalog(meta), VERCD_TABLE_HISTORY, "", error);
-    if (history == NULL)
+    g_autoptr(VercdChanges) view = vercd_changes_new(vercd_meta_catalog(meta));
+    const json_t *events = vercd_changes_get(view, VERCD_TABLE_STATE, "events");
+    if (!vercd_changes_check(view, error))
         return NULL;
     GString *out = g_string_new(NULL);
     add_cache_and_reads(out, daemon);
     add_jobs(out, daemon);
-    add_counts(out, "store_build_events_total", history, "event",
+    add_counts(out, "store_build_events_total", events, "event",
                VERCD_KEYS("started", "built", "failed", "aborted"),
                "Builds on all machines, as far as this one has read the log.");
     add(out, "store_log_entries", vercd_meta_tip(meta).number, "Entries of the log read so far.");

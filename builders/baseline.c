@@ -30,6 +30,51 @@ static json_t *find_below(VercdMeta *meta, const json_t *start, const char *own,
     return json_null();
 }
 
+static const char *last_part(const char *name)
+{
+    return strrchr(name, '/') + 1;
+}
+
+/* Not so if they differ just as their models' names may: cars/lidar, for models/lidar, is no slip
+ * for cars/radar. */
+static bool looks_mistyped(const char *name, const char *other, const json_t *version)
+{
+    return vercd_spec_is_near(name, other) &&
+           (strcmp(last_part(name), last_part(other)) == 0 ||
+            strcmp(last_part(name), last_part(vercd_json_text(version, "artifact"))) != 0);
+}
+
+/* A name that was never released passes every bound on changes, so it must not be a mistake. */
+static bool check_first_release(VercdMeta *meta, const json_t *version, const char *name,
+                                GError **error)
+{
+    VercdCatalog *catalog = vercd_meta_catalog(meta);
+    if (vercd_catalog_has(catalog, VERCD_TABLE_ARTIFACTS, name))
+        return true;
+    g_autoptr(json_t) releases =
+        vercd_catalog_list(catalog, VERCD_TABLE_VERSIONS, VERCD_PRODUCTION "/", error);
+    const char *artifact = vercd_json_text(version, "artifact");
+    size_t index = 0;
+    json_t *release = NULL;
+    json_array_foreach (releases, index, release) {
+        const char *model = model_of(release), *other = vercd_json_text(release, "artifact");
+        if (vercd_json_is(version, "ref", model))
+            continue;
+        if (vercd_path_below(model, artifact) != NULL)
+            return vercd_fail(error, VERCD_ERROR_NOT_FOUND,
+                              "its baseline %s does not exist, and %s is released as %s; correct "
+                              "the name, or start it with 'vercd promote %s %s 1.0'",
+                              name, artifact, other, model,
+                              vercd_path_below(name, VERCD_PRODUCTION));
+        if (looks_mistyped(name, other, version))
+            return vercd_fail(error, VERCD_ERROR_NOT_FOUND,
+                              "its baseline %s does not exist; did you mean %s? If not, leave this "
+                              "check out until the first release",
+                              name, other);
+    }
+    return releases != NULL;
+}
+
 /* JSON's null if there is none yet. A name that moves never means the version itself, since that
  * comparison could not fail. */
 static json_t *find_baseline(VercdMeta *meta, const json_t *version, const char *text,
@@ -48,7 +93,8 @@ static json_t *find_baseline(VercdMeta *meta, const json_t *version, const char 
                  (!is_release && strcmp(ref->selector, "ready") == 0);
     if (vercd_error_is(problem, VERCD_ERROR_NOT_FOUND) && moves &&
         (is_release || vercd_json_is(version, "artifact", ref->artifact)))
-        return json_null();
+        return !is_release || check_first_release(meta, version, ref->artifact, error) ? json_null()
+                                                                                       : NULL;
     if (found == NULL) {
         g_propagate_prefixed_error(error, g_steal_pointer(&problem), "its baseline: ");
         return NULL;

@@ -12,24 +12,45 @@
 #define LISTED_PATHS 1000
 #define LOG_TAIL 2048
 
-/* The log's rules bound the depth of this recursion, and allow no cycle. */
-static bool visit(VercdMeta *meta, const json_t *version, bool upstream, json_t *seen, json_t *list,
-                  GError **error)
+static int compare_serials(gconstpointer a, gconstpointer b)
 {
-    const char *ref = vercd_json_text(version, "ref"), *alias = NULL;
-    if (json_object_get(seen, ref) != NULL)
-        return true;
-    json_object_set_new(seen, ref, json_true());
-    json_t *name = NULL, *inputs = json_object_get(version, "inputs");
-    json_object_foreach (upstream || vercd_is_release(ref) ? inputs : NULL, alias, name) {
-        g_autoptr(json_t) input = vercd_version_get(meta, json_string_value(name), error);
-        if (input == NULL ||
-            (!vercd_json_is(input, "artifact", vercd_json_text(version, "artifact")) &&
-             !visit(meta, input, upstream, seen, list, error)))
+    return (int)(vercd_json_int(*(json_t *const *)a, "serial") -
+                 vercd_json_int(*(json_t *const *)b, "serial"));
+}
+
+/* Adds to queue the inputs of version that are not in seen, which keeps them. */
+static bool add_inputs(VercdMeta *meta, const json_t *version, json_t *seen, GPtrArray *queue,
+                       GError **error)
+{
+    const char *alias = NULL;
+    json_t *name = NULL;
+    json_object_foreach (json_object_get(version, "inputs"), alias, name) {
+        const char *ref = json_string_value(name);
+        if (json_object_get(seen, ref) ||
+            vercd_path_below(ref, vercd_json_text(version, "artifact")))
+            continue;
+        if (json_object_set_new(seen, ref, vercd_version_get(meta, ref, error)) != 0)
             return false;
+        g_ptr_array_add(queue, json_object_get(seen, ref));
     }
-    if (json_object_get(version, "code") != NULL)
-        json_array_append(list, (json_t *)version);
+    return true;
+}
+
+/* With no recursion, since names that feed each other make a chain that grows every night. */
+static bool list_recipes(VercdMeta *meta, const json_t *version, bool upstream, json_t *list,
+                         GError **error)
+{
+    g_autoptr(json_t) seen = json_object();
+    g_autoptr(GPtrArray) queue = g_ptr_array_new();
+    g_ptr_array_add(queue, (json_t *)version);
+    for (guint i = 0; i < queue->len; i++)
+        if ((upstream || vercd_is_release(vercd_json_text(queue->pdata[i], "ref"))) &&
+            !add_inputs(meta, queue->pdata[i], seen, queue, error))
+            return false;
+    g_ptr_array_sort(queue, compare_serials);
+    for (guint i = 0; i < queue->len; i++)
+        if (json_object_get(queue->pdata[i], "code") != NULL)
+            json_array_append(list, queue->pdata[i]);
     return true;
 }
 
@@ -43,8 +64,8 @@ json_t *vercd_reproduce_list(VercdMeta *meta, const json_t *version, bool upstre
             error, VERCD_ERROR_INVALID,
             "%s is not built, so there is nothing to compare with; run 'vercd build %s' first", ref,
             ref);
-    g_autoptr(json_t) seen = json_object(), list = json_array();
-    if (!visit(meta, version, upstream, seen, list, error))
+    g_autoptr(json_t) list = json_array();
+    if (!list_recipes(meta, version, upstream, list, error))
         return NULL;
     if (json_array_size(list) == 0)
         return vercd_fail_null(error, VERCD_ERROR_INVALID,

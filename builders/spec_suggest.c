@@ -17,6 +17,12 @@ static bool is_within(const char *a, const char *b, int edits)
            (*a && *b && a[1] == b[0] && a[0] == b[1] && is_within(a + 2, b + 2, edits));
 }
 
+bool vercd_spec_is_near(const char *a, const char *b)
+{
+    g_autofree char *left = g_utf8_casefold(a, -1), *right = g_utf8_casefold(b, -1);
+    return is_within(left, right, 2);
+}
+
 static const char *closest(const char *key, const char *const *known)
 {
     /* What other pipeline tools call the same things. */

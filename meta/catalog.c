@@ -5,7 +5,7 @@
 #include "meta/ref.h"
 
 /* A key of VERCD_TABLE_STATE. Change it when the rules come to make other records of one log. */
-#define LAYOUT "zlayout 2"
+#define LAYOUT "zlayout 3"
 
 struct VercdCatalog {
     VercdDb *db;

@@ -35,12 +35,12 @@ typedef enum {
     VERCD_TABLE_REPLICAS = 'p',    /* by URL: {url} */
     VERCD_TABLE_NAMESPACES = 'n',  /* by production/NAMESPACE: {artifact, serial, mtime} */
     VERCD_TABLE_DEPENDANTS = 'd',  /* by INPUT/DEPENDANT: {ref}; by INPUT: {count}. None deleted */
-    VERCD_TABLE_HISTORY = 'h',     /* by ARTIFACT/#ORDER, or /#ORDER for the store's: an event */
+    VERCD_TABLE_HISTORY = 'h',     /* by REF/#, ARTIFACT/# and /#, then newest first: an event */
     VERCD_TABLE_ITEMS = 'e',       /* by the key of one run of `each`: {key, tree, version} */
     VERCD_TABLE_VALIDATIONS = 'l', /* by version, while one runs: {version, run, home, by, time} */
     VERCD_TABLE_CONDEMNED = 'x',   /* by object id: {} */
     VERCD_TABLE_DAMAGED = 'y',     /* by object id: {id} */
-    VERCD_TABLE_STATE = 'z',       /* "layout", "tip", "serial", "home", "probed" */
+    VERCD_TABLE_STATE = 'z', /* "tip", "serial", "events" (counts), "home", "pin REF" and such */
 } VercdTable;
 
 /* One that another layout of records wrote is emptied, to be replayed. */

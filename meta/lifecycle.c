@@ -96,13 +96,49 @@ bool vercd_lifecycle_annotate(VercdMeta *meta, const char *ref, const json_t *ch
     return vercd_meta_commit_plan(meta, plan_annotation, &(Change){meta, ref, changes}, error);
 }
 
+/* Whether a step of a report took whatever was the latest release of name as its baseline. */
+static bool is_against_latest(const json_t *step, const char *name)
+{
+    const char *rest =
+        vercd_path_below(vercd_json_text(json_object_get(step, "check"), "baseline"), name);
+    return rest != NULL && (*rest == '\0' || strcmp(rest, "latest") == 0);
+}
+
+/* A verdict says nothing of a release that has become the latest since it was given. */
+static bool check_verdict_is_current(const Change *self, GError **error)
+{
+    g_autoptr(VercdRef) wanted = vercd_ref_parse(vercd_json_text(self->wish, "release"), NULL);
+    g_autoptr(json_t) model = vercd_version_get(self->meta, self->ref, NULL),
+                      latest = vercd_version_resolve(self->meta, wanted->artifact, NULL);
+    if (latest == NULL || vercd_json_int(latest, "number") >= wanted->number ||
+        vercd_json_is(latest, "model", self->ref) || !vercd_json_is(model, "validation", "passed"))
+        return true;
+    g_autoptr(json_t) report =
+        vercd_version_record(self->meta, model, "report", VERCD_FETCH, error);
+    size_t index = 0;
+    json_t *step = NULL;
+    json_array_foreach (json_object_get(report, "steps"), index, step) {
+        g_autoptr(json_t) used =
+            vercd_version_get(self->meta, vercd_json_text(step, "baseline"), NULL);
+        if (is_against_latest(step, wanted->artifact) &&
+            !vercd_json_is(used, "model", vercd_json_text(latest, "model")))
+            return vercd_fail(error, VERCD_ERROR_CONFLICT,
+                              "%s has not been checked against %s, which has become the latest "
+                              "since it passed; run 'vercd validate %s' again",
+                              self->ref, vercd_json_text(latest, "ref"), self->ref);
+    }
+    return report != NULL;
+}
+
 /* To ask again, as after a lost reply, is no error. */
 static json_t *plan_promotion(void *data, GError **error)
 {
     const Change *self = data;
     g_autoptr(json_t) release =
         vercd_version_get(self->meta, vercd_json_text(self->wish, "release"), NULL);
-    return vercd_json_is(release, "model", self->ref) ? json_array() : json_pack("[O]", self->wish);
+    if (vercd_json_is(release, "model", self->ref))
+        return json_array();
+    return check_verdict_is_current(self, error) ? json_pack("[O]", self->wish) : NULL;
 }
 
 char *vercd_lifecycle_promote(VercdMeta *meta, const char *ref, const char *name,

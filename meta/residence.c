@@ -46,10 +46,48 @@ static bool check_held(const Fetching *self, GError **error)
     return true;
 }
 
+/* Where the log now says that the version's files are listed; NULL if it has none. */
+static json_t *find_manifest(VercdMeta *meta, const json_t *version)
+{
+    g_autoptr(json_t) tree = vercd_catalog_get(vercd_meta_catalog(meta), VERCD_TABLE_TREES,
+                                               vercd_json_text(version, "tree"), NULL);
+    return json_incref(json_object_get(tree, "manifest"));
+}
+
+static char *pin_key(const char *ref)
+{
+    return g_strconcat("pin ", ref, NULL);
+}
+
+static bool note_pinned(VercdMeta *meta, const char *ref, json_t *manifest, GError **error)
+{
+    g_autofree char *key = pin_key(ref);
+    g_autoptr(VercdChanges) changes = vercd_changes_new(vercd_meta_catalog(meta));
+    vercd_changes_put(changes, VERCD_TABLE_STATE, key, json_incref(manifest));
+    return vercd_changes_write(changes, error);
+}
+
+/* Lets go of all that a pin holds, but keeps its name. */
+static bool restart_pin(Fetching *self, GError **error)
+{
+    return fetch_place(0, self, error) &&
+           vercd_disk_unpin(vercd_cache_disk(self->cache), self->pin, error) &&
+           fetch_place(0, self, error);
+}
+
+static bool has_moved(VercdMeta *meta, const char *ref, const json_t *manifest, bool if_unknown)
+{
+    g_autofree char *key = pin_key(ref);
+    g_autoptr(json_t) pinned =
+        vercd_catalog_get(vercd_meta_catalog(meta), VERCD_TABLE_STATE, key, NULL);
+    return pinned ? !json_equal(pinned, manifest) : if_unknown;
+}
+
 json_t *vercd_residence_fetch(VercdMeta *meta, const json_t *version, bool pin,
                               VercdProgress *progress, GError **error)
 {
     const char *ref = vercd_json_text(version, "ref");
+    g_autoptr(json_t) manifest = find_manifest(meta, version);
     g_autoptr(VercdPlaces) places = list_places(meta, version, error);
     if (places == NULL)
         return NULL;
@@ -72,12 +110,38 @@ json_t *vercd_residence_fetch(VercdMeta *meta, const json_t *version, bool pin,
                                vercd_format_size(usage.pinned).text,
                                vercd_format_size(usage.capacity).text);
     vercd_progress_begin(progress, total, "bytes", "Fetching %s", ref);
+    /* A new pin is noted at once, or it would be renewed while it is made. */
+    if (pin && !was_pinned && !note_pinned(meta, ref, manifest, error))
+        return NULL;
+    if (pin && vercd_cache_is_needed(self.cache, NULL) && has_moved(meta, ref, manifest, false) &&
+        !restart_pin(&self, error))
+        return NULL;
     if (vercd_parallel(self.places->len, FETCH_THREADS, fetch_place, &self, error) &&
-        check_held(&self, error))
+        check_held(&self, error) && (!pin || note_pinned(meta, ref, manifest, error)))
         return json_pack("{ss sI}", "ref", ref, "bytes", (json_int_t)total);
     if (pin && !was_pinned)
         vercd_disk_unpin(disk, ref, NULL);
     return NULL;
+}
+
+void vercd_residence_renew_pins(VercdMeta *meta)
+{
+    VercdCache *cache = vercd_meta_cache(meta);
+    /* With a local store, pins hold only outside objects, which never move. */
+    if (!vercd_cache_is_needed(cache, NULL))
+        return;
+    g_autoptr(GPtrArray) pins = vercd_disk_pins(vercd_cache_disk(cache));
+    for (guint i = 0; i < pins->len; i++) {
+        const char *ref = pins->pdata[i];
+        g_autoptr(json_t) version = vercd_version_get(meta, ref, NULL),
+                          manifest = find_manifest(meta, version);
+        g_autoptr(GError) problem = NULL;
+        if (manifest != NULL && vercd_version_check_kept(version, NULL) &&
+            has_moved(meta, ref, manifest, true))
+            json_decref(vercd_residence_fetch(meta, version, true, NULL, &problem));
+        if (problem != NULL)
+            g_message("cannot pin %s where its files now lie: %s", ref, problem->message);
+    }
 }
 
 json_t *vercd_residence_evict(VercdMeta *meta, const json_t *version, GError **error)

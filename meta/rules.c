@@ -50,15 +50,26 @@ json_t *vercd_step_artifact(const Step *step, const json_t *version)
 
 void vercd_step_note(const Step *step, const json_t *record, const char *event, const char *detail)
 {
-    json_t *note = vercd_step_stamp(step);
+    g_autoptr(json_t) note = vercd_step_stamp(step);
     vercd_json_set_int(note, "entry", step->number);
     vercd_json_set_int(note, "index", (int64_t)step->index);
     vercd_json_set_string(note, "event", event);
     vercd_json_set_string(note, "detail", detail);
     vercd_json_copy(note, record, VERCD_KEYS("artifact", "ref"));
-    g_autofree char *key = g_strdup_printf(
-        "%s/#%012" PRId64 ".%08zu", vercd_json_text(record, "artifact"), step->number, step->index);
-    vercd_changes_put(step->changes, VERCD_TABLE_HISTORY, key, note);
+    /* Newest first. A promotion notes its model, and then its release. */
+    g_autofree char *order = g_strdup_printf("%019" PRId64 ".%010zu.%d", INT64_MAX - step->number,
+                                             UINT32_MAX - step->index,
+                                             !vercd_is_release(vercd_json_text(record, "ref")));
+    for (const char *const *subject = VERCD_KEYS("", vercd_json_string(record, "artifact"),
+                                                 vercd_json_string(record, "ref"));
+         *subject; subject++) {
+        g_autofree char *key = g_strconcat(*subject, "/#", order, NULL);
+        vercd_changes_put(step->changes, VERCD_TABLE_HISTORY, key, json_incref(note));
+    }
+    if (vercd_changes_get(step->changes, VERCD_TABLE_STATE, "events") == NULL)
+        vercd_changes_put(step->changes, VERCD_TABLE_STATE, "events", json_object());
+    json_t *counts = vercd_changes_edit(step->changes, VERCD_TABLE_STATE, "events");
+    vercd_json_set_int(counts, event, vercd_json_int(counts, event) + 1);
 }
 
 static bool suits_link(const json_t *version, const char *link)

@@ -147,6 +147,44 @@ def test_a_model_that_gains_overall_but_regresses_once_cannot_be_promoted(home, 
     assert "vercd validate models/m/v3" in home.refuses("validate", RELEASE)
 
 
+def test_a_mistyped_release_is_not_taken_for_one_that_is_yet_to_come(home, make_project):
+    project = make_project(None)
+
+    def judge(name, baseline):
+        checks = [{"key": "a", "max_drop": 0, "baseline": f"production/{baseline}"}]
+        project.write(spec({f"models/{name}": writing("metrics.json", {"a": 1}, checks)}))
+        return validate(home, home.register(project)[0])[0]
+
+    assert judge("radar", "cars/radar")["passed"]
+    home.run("promote", "models/radar", "cars/radar", "1.0")
+    for name, baseline, said in [
+        ("radar", "fleet/sensor", "models/radar is released as production/cars/radar"),
+        ("deeper", "cars/rdaar", "did you mean production/cars/radar?"),
+        ("deeper", "Cars/Radar/latest", "did you mean production/cars/radar?"),
+    ]:
+        step = judge(name, baseline)
+        assert not step["passed"] and said in step["detail"]
+    assert judge("lidar", "cars/lidar")["passed"]
+    home.run("promote", "models/radar/v1", "fleet/sensor", "1.0")
+    assert validate(home, "models/radar/v2")[0]["passed"]
+
+
+def test_a_model_must_have_passed_against_the_release_that_it_replaces(home, scored):
+    checks = [{"key": "a", "max_drop": 0, "baseline": RELEASE}]
+    for score in (5, 4, 6):
+        scored({"a": score}, checks)
+    home.run("validate", "models/m/v1", "models/m/v2", "models/m/v3")
+    home.run("promote", "models/m/v1", "shop/m", "1.0")
+    for ref in ("models/m/v2", "models/m/v3"):
+        assert f"checked against {RELEASE}/1.0" in home.refuses("promote", ref, "shop/m", "1.1")
+    home.run("validate", "models/m/v2", "models/m/v3", status=1)
+    assert "failed validation" in home.refuses("promote", "models/m/v2", "shop/m", "1.1")
+    home.run("promote", "models/m/v3", "shop/m", "1.1")
+    assert f"checked against {RELEASE}/1.1" in home.refuses(
+        "promote", "models/m/v1", "shop/m", "1.2"
+    )
+
+
 def test_each_model_of_a_sweep_is_judged_by_its_own_metrics(home, scored):
     checks = [{"key": "a", "max_drop": 0}]
     scored({"a": 5}, checks)

@@ -4,6 +4,7 @@ import os
 import uuid
 
 import pytest
+from harness import eventually
 from servers.relay import Relay
 from teamwork import FILES, HDFS, S3, add_files, read_all
 
@@ -62,6 +63,28 @@ def test_pin_outlasts_pressure_eviction_and_a_restart(writer, reader, relay):
     assert reader.status()["cache"]["pins"] == [ref]
     relay.stop()
     assert read_all(reader.mountpoint / ref) == FILES
+
+
+def test_pin_follows_its_version_when_gc_repacks(writer, reader, relay):
+    first = add_files(writer, files=FILES | {"dead": os.urandom(2 * MIB)})
+    ref = add_files(writer)
+    reader.run("pin", ref)
+    writer.run("delete", first)
+    assert writer.json("gc")["repacked"]["objects"] == 1
+    reader.run("ls")
+
+    def is_pinned_anew():
+        reader.run("evict", "--all")
+        before = reader.status()["cache"]["bytes_fetched"]
+        reader.run("prefetch", ref)
+        return reader.status()["cache"]["bytes_fetched"] == before
+
+    eventually(is_pinned_anew)
+    reader.run("stop")
+    mount = reader.mount()
+    reader.run("evict", "--all")
+    relay.stop()
+    assert read_all(mount / ref) == FILES
 
 
 def test_unpinned_version_can_be_evicted_and_read_again(writer, reader):
