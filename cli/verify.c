@@ -36,8 +36,8 @@ static bool run(Cli *cli, GError **error)
     return json_array_size(damaged) == 0 ||
            vercd_fail(error, VERCD_ERROR_DAMAGED,
                       "what is damaged could not be repaired from a replica; copy those objects "
-                      "back from a backup, or add or "
-                      "register the same files again, and then run 'vercd verify' once more");
+                      "back from a backup, add the same files again, or build them again with "
+                      "'vercd register --fresh --build', and then run 'vercd verify' once more");
 }
 
 const Command COMMAND_VERIFY = {

@@ -211,6 +211,20 @@ static void finish_report(Collection *self, json_t *report, json_int_t before)
     vercd_json_set_int(report, "freed", MAX(freed - sum_sizes(kept) - sum_sizes(spared), 0));
 }
 
+/* Another collection may take what this one reads or writes. That leaves only less to remove. */
+static bool repack(Collection *self, const json_t *sparse, GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    if (vercd_repack(self->meta, self->marks, sparse, self->progress, &problem))
+        return true;
+    if (!vercd_error_is(problem, VERCD_ERROR_COLLECTED) &&
+        !vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
+        return vercd_propagate(error, &problem);
+    vercd_progress_note(self->progress, "another 'vercd gc' got in first; the rest of the "
+                                        "repacking is left to it");
+    return true;
+}
+
 json_t *vercd_collect(VercdMeta *meta, double min_age, bool dry_run, VercdProgress *progress,
                       GError **error)
 {
@@ -232,7 +246,7 @@ json_t *vercd_collect(VercdMeta *meta, double min_age, bool dry_run, VercdProgre
                       sparse = select_objects(&self, REPACKED);
     tally(report, REPACKED, sparse);
     if (!dry_run && json_object_size(sparse) > 0 &&
-        !(vercd_repack(meta, self.marks, sparse, progress, error) && survey(&self, error))) {
+        !(repack(&self, sparse, error) && survey(&self, error))) {
         g_prefix_error(error, "nothing was removed: ");
         return NULL;
     }

@@ -7,6 +7,7 @@
 
 #define OBJECT_THREADS 6
 #define ENTRY_THREADS 16
+#define COPY_ATTEMPTS 3
 
 typedef struct {
     VercdMeta *meta;
@@ -278,7 +279,7 @@ static json_t *add_residents(Replication *self, const char *const *refs, GError 
     return all;
 }
 
-static bool copy_objects(Replication *self, const char *const *refs, GError **error)
+static bool try_copying(Replication *self, const char *const *refs, GError **error)
 {
     g_autoptr(json_t) all = add_residents(self, refs, error);
     g_autofree const char **names = vercd_json_strings(all);
@@ -288,6 +289,20 @@ static bool copy_objects(Replication *self, const char *const *refs, GError **er
     vercd_progress_begin(self->progress, self->objects->len, "objects", "Copying to %s",
                          self->target->url);
     return vercd_parallel(self->objects->len, OBJECT_THREADS, copy_object, self, error);
+}
+
+/* An object that is missing may be one that gc has repacked since the list was made. */
+static bool copy_objects(Replication *self, const char *const *refs, GError **error)
+{
+    for (int attempt = 1;; attempt++) {
+        uint64_t tip = vercd_meta_tip(self->meta).number;
+        g_autoptr(GError) problem = NULL;
+        if (try_copying(self, refs, &problem))
+            return true;
+        if (!vercd_error_is(problem, VERCD_ERROR_DAMAGED) || attempt == COPY_ATTEMPTS ||
+            !vercd_meta_catch_up(self->meta, NULL) || vercd_meta_tip(self->meta).number == tip)
+            return vercd_propagate(error, &problem);
+    }
 }
 
 json_t *vercd_replicate(VercdMeta *meta, const char *const *refs, VercdStore *target,

@@ -83,11 +83,10 @@ static bool has_moved(VercdMeta *meta, const char *ref, const json_t *manifest, 
     return pinned ? !json_equal(pinned, manifest) : if_unknown;
 }
 
-json_t *vercd_residence_fetch(VercdMeta *meta, const json_t *version, bool pin,
-                              VercdProgress *progress, GError **error)
+static json_t *fetch_all(VercdMeta *meta, const json_t *version, json_t *manifest, bool pin,
+                         VercdProgress *progress, GError **error)
 {
     const char *ref = vercd_json_text(version, "ref");
-    g_autoptr(json_t) manifest = find_manifest(meta, version);
     g_autoptr(VercdPlaces) places = list_places(meta, version, error);
     if (places == NULL)
         return NULL;
@@ -122,6 +121,27 @@ json_t *vercd_residence_fetch(VercdMeta *meta, const json_t *version, bool pin,
     if (pin && !was_pinned)
         vercd_disk_unpin(disk, ref, NULL);
     return NULL;
+}
+
+json_t *vercd_residence_fetch(VercdMeta *meta, const json_t *version, bool pin,
+                              VercdProgress *progress, GError **error)
+{
+    for (;;) {
+        g_autoptr(GError) problem = NULL;
+        g_autoptr(json_t) manifest = find_manifest(meta, version);
+        json_t *result = fetch_all(meta, version, manifest, pin, progress, &problem);
+        if (result != NULL)
+            return result;
+        /* gc may have moved the bytes meanwhile. */
+        g_autoptr(json_t) now =
+            vercd_error_is(problem, VERCD_ERROR_DAMAGED) && vercd_meta_catch_up(meta, NULL)
+                ? find_manifest(meta, version)
+                : NULL;
+        if (now == NULL || json_equal(now, manifest)) {
+            vercd_propagate(error, &problem);
+            return NULL;
+        }
+    }
 }
 
 void vercd_residence_renew_pins(VercdMeta *meta)

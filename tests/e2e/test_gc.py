@@ -6,7 +6,7 @@ import time
 
 import pytest
 from building import model
-from faulty import Remote, new_tree, random_files
+from faulty import BYTES, Remote, new_tree, random_files
 from harness import VERCD, eventually, write_tree
 from servers.relay import LISTING, small_pages
 from teamwork import HDFS, S3, add_files, logged_ops, read_all
@@ -209,6 +209,27 @@ def test_a_build_whose_upload_is_collected_uploads_again(make_home, remote, make
         go.set()
         assert (build.wait(60), gate.runs) == (0, 1)
         assert read_afresh(make_home, "models/m", **remote.settings) == {"w": b"made\n"}
+
+
+@pytest.mark.parametrize(
+    ("command", "method", "skip"), [("gc", "PUT", 1), ("replicate", "GET", 2), ("pin", "GET", 2)]
+)
+def test_work_that_a_repack_overtakes_carries_on(make_home, remote, command, method, skip):
+    home, other = make_home(**remote.settings), make_home(**remote.settings)
+    first, second = add_files(home, files=KEPT | DROPPED), add_files(home, files=KEPT)
+    home.run("delete", first)
+    replica = other.folder / "replica"
+    operands = {"gc": [], "replicate": [second, replica], "pin": [second]}[command]
+    match = remote.naming("objects") if method == "PUT" else BYTES
+    held, go = hold(remote, method, match, skip)
+    slow = other.start(VERCD, command, *operands)
+    eventually(lambda: held.hits)
+    assert home.json("gc", "--min-age", "0")["repacked"]["objects"] == 1
+    go.set()
+    said = slow.communicate(timeout=60)
+    assert slow.returncode == 0, said
+    where = {"VERCD_STORE": str(replica)} if command == "replicate" else remote.settings
+    assert read_afresh(make_home, second, **where) == KEPT
 
 
 def test_gc_leaves_a_replica_usable(home, make_home, tmp_path):

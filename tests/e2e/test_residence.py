@@ -69,6 +69,8 @@ def test_pin_follows_its_version_when_gc_repacks(writer, reader, relay):
     first = add_files(writer, files=FILES | {"dead": os.urandom(2 * MIB)})
     ref = add_files(writer)
     reader.run("pin", ref)
+    # What is fetched later must not share a file of the cache with the pinned bytes.
+    reader.run("prefetch", first)
     writer.run("delete", first)
     assert writer.json("gc")["repacked"]["objects"] == 1
     reader.run("ls")
