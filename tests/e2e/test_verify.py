@@ -170,3 +170,12 @@ def test_a_store_that_cannot_be_read_is_not_called_damaged(home):
     shutil.move(home.store, home.folder / "away")
     done = home.run("verify", status=1)
     assert "Damaged" not in done.stdout and str(home.store) in done.stderr
+
+
+def test_building_the_same_files_again_mends_them(home, make_project):
+    project = make_project(model('seq 100000 > "$VERCD_OUT/w"'))
+    home.register(project, "--build")
+    (home.store / pack_of(folder(home.store))[0]).write_bytes(bytes(700_000))
+    assert findings(home) == {("models/m/v1", "files", "w")}
+    home.register(project, "--fresh", "--build")
+    home.run("verify")
