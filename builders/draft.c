@@ -59,7 +59,7 @@ VercdDraft *vercd_project_add_draft(VercdProject *self, const char *artifact, co
     vercd_json_copy(draft->recipe, fields,
                     VERCD_KEYS("description", "run", "config", "validate", "outputs", "pass_env",
                                "params", "env", "lazy", "timeout", "retries", "resources", "each",
-                               "checks", "executor", "image"));
+                               "checks", "executor", "image", "urls"));
     json_object_update(draft->inputs, json_object_get(fields, "inputs"));
     if (json_object_size(draft->inputs) > 0)
         json_object_set_new(draft->recipe, "follows", vercd_follows_of(draft->inputs));

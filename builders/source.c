@@ -120,35 +120,27 @@ static bool pin_item(const VercdStoreItem *item, void *data, GError **error)
     return vercd_progress_add(listing->progress, 1, error);
 }
 
-static VercdNode *pin_url(const VercdWorkshop *workshop, const char *url, VercdProgress *progress,
-                          GError **error)
+/* All below url, or with is_file the one object that it names. */
+static VercdNode *list_url(VercdRemotes *remotes, const char *url, bool is_file,
+                           VercdProgress *progress, GError **error)
 {
-    const char *own = vercd_cache_store(vercd_meta_cache(workshop->meta))->url;
-    if (vercd_store_url_lies_in(url, own) || vercd_store_url_lies_in(own, url))
-        return vercd_fail_null(error, VERCD_ERROR_INVALID,
-                               "%s overlaps the store %s; name a place apart from it", url, own);
     g_autofree char *key = NULL;
-    VercdStore *store = vercd_remotes_allow(workshop->remotes, url, error)
-                            ? vercd_remotes_locate(workshop->remotes, url, &key, error)
-                            : NULL;
+    VercdStore *store = vercd_remotes_locate(remotes, url, &key, error);
     if (store == NULL)
         return NULL;
     g_autoptr(VercdNode) top = vercd_node_new(VERCD_FOLDER);
     g_autoptr(GPtrArray) refused = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *as_folder = g_strconcat(key, *key ? "/" : "", NULL);
     g_autofree char *as_file = g_strndup(key, strrchr(key, '/') ? strrchr(key, '/') + 1 - key : 0);
+    Listing listing = {store, is_file ? as_file : as_folder, top, refused, progress};
     vercd_progress_begin(progress, 0, "objects", "Listing %s", url);
-    if (!vercd_store_list(store, key, pin_item,
-                          &(Listing){store, as_folder, top, refused, progress}, error))
-        return NULL;
     g_autoptr(GError) problem = NULL;
-    if (g_hash_table_size(top->children) + refused->len == 0 &&
-        (*key == '\0' ||
-         !vercd_store_stat(store, key, pin_item, &(Listing){store, as_file, top, refused, progress},
-                           &problem))) {
-        if (problem == NULL || vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
-            return vercd_fail_null(error, VERCD_ERROR_NOT_FOUND,
-                                   "there is nothing at %s; check the URL", url);
+    if (!is_file)
+        vercd_store_list(store, key, pin_item, &listing, &problem);
+    else if (*key != '\0' && !vercd_store_stat(store, key, pin_item, &listing, &problem) &&
+             vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
+        g_clear_error(&problem);
+    if (problem != NULL) {
         vercd_propagate(error, &problem);
         return NULL;
     }
@@ -161,6 +153,50 @@ static VercdNode *pin_url(const VercdWorkshop *workshop, const char *url, VercdP
             "narrower prefix",
             url, VERCD_FILE_NAME_LIMIT, names);
     return g_steal_pointer(&top);
+}
+
+VercdNode *vercd_source_list(VercdRemotes *remotes, const char *url, VercdProgress *progress,
+                             GError **error)
+{
+    return list_url(remotes, url, false, progress, error);
+}
+
+static VercdNode *pin_url(const VercdWorkshop *workshop, const char *url, VercdProgress *progress,
+                          GError **error)
+{
+    const char *own = vercd_cache_store(vercd_meta_cache(workshop->meta))->url;
+    if (vercd_store_url_lies_in(url, own) || vercd_store_url_lies_in(own, url))
+        return vercd_fail_null(error, VERCD_ERROR_INVALID,
+                               "%s overlaps the store %s; name a place apart from it", url, own);
+    if (!vercd_remotes_allow(workshop->remotes, url, error))
+        return NULL;
+    for (int is_file = 0; is_file <= 1; is_file++) {
+        g_autoptr(VercdNode) top = list_url(workshop->remotes, url, is_file, progress, error);
+        if (top == NULL || g_hash_table_size(top->children) > 0)
+            return g_steal_pointer(&top);
+    }
+    return vercd_fail_null(error, VERCD_ERROR_NOT_FOUND, "there is nothing at %s; check the URL",
+                           url);
+}
+
+bool vercd_source_fetch(VercdRemotes *remotes, const VercdPin *pin, const char *path,
+                        VercdProgress *progress, GError **error)
+{
+    g_autofree char *key = NULL;
+    VercdStore *store = vercd_remotes_locate(remotes, pin->url, &key, error);
+    vercd_autofd int fd = store ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
+    if (fd < 0)
+        return store ? vercd_fail_errno(error, "cannot create %s", path) : false;
+    g_autofree void *part = g_malloc(MIN(pin->size, VERCD_FETCH_LIMIT));
+    for (uint64_t at = 0; at < pin->size; at += VERCD_FETCH_LIMIT) {
+        VercdRange range = {at, MIN(VERCD_FETCH_LIMIT, pin->size - at)};
+        if (!vercd_store_read(store, key, pin->tag, range, part, error) ||
+            !vercd_progress_add(progress, range.length, error))
+            return false;
+        if (!vercd_write_all(fd, part, range.length))
+            return vercd_fail_errno(error, "cannot keep %s as %s", pin->url, path);
+    }
+    return true;
 }
 
 typedef struct {
@@ -177,22 +213,10 @@ static bool copy_object(size_t index, void *data, GError **error)
     VercdNode *node = copying->nodes->pdata[index];
     if (node->type != VERCD_PINNED)
         return true;
-    g_autofree char *key = NULL, *path = g_strdup_printf("%s/%zu", copying->spool, index);
-    VercdStore *store =
-        vercd_remotes_locate(copying->workshop->remotes, node->pin->url, &key, error);
-    vercd_autofd int fd = store ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
-    if (fd < 0)
-        return store ? vercd_fail_errno(error, "cannot create %s", path) : false;
-    g_autofree void *part = g_malloc(MIN(node->size, VERCD_FETCH_LIMIT));
-    for (uint64_t at = 0; at < node->size; at += VERCD_FETCH_LIMIT) {
-        VercdRange range = {at, MIN(VERCD_FETCH_LIMIT, node->size - at)};
-        if (!vercd_store_read(store, key, node->pin->tag, range, part, error) ||
-            !vercd_progress_add(copying->progress, range.length, error))
-            return false;
-        if (!vercd_write_all(fd, part, range.length))
-            return vercd_fail_errno(error, "cannot keep %s in %s", node->pin->url, copying->spool);
-    }
-    return vercd_scan_adopt(node, path, error);
+    g_autofree char *path = g_strdup_printf("%s/%zu", copying->spool, index);
+    return vercd_source_fetch(copying->workshop->remotes, node->pin, path, copying->progress,
+                              error) &&
+           vercd_scan_adopt(node, path, error);
 }
 
 static bool copy_objects(const VercdWorkshop *workshop, VercdNode *top, const char *url,

@@ -11,3 +11,10 @@ VercdNode *vercd_source_read(const VercdWorkshop *workshop, const json_t *source
                              char **spool, GError **error);
 /* The absolute path of a source that is a path; otherwise NULL. */
 char *vercd_source_path(const json_t *source, const char *folder);
+
+/* All below a URL in S3 or HDFS, as pinned nodes that are not sealed. It may be empty. */
+VercdNode *vercd_source_list(VercdRemotes *remotes, const char *url, VercdProgress *progress,
+                             GError **error);
+/* Writes a pinned object to a new file. */
+bool vercd_source_fetch(VercdRemotes *remotes, const VercdPin *pin, const char *path,
+                        VercdProgress *progress, GError **error);

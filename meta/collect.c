@@ -3,6 +3,7 @@
 #include "base/sync.h"
 #include "base/work.h"
 #include "meta/repack.h"
+#include "meta/stage.h"
 
 /* The most names in one entry. */
 #define BATCH 20000
@@ -19,7 +20,7 @@ typedef struct {
     json_t *listed;    /* by id: {"key", "size", "mtime"} */
     json_t *committed; /* as keys; see vercd_marks_add_committed */
     json_t *doomed;    /* records of listed, to be deleted */
-    uint64_t swept;    /* bytes of drafts */
+    uint64_t swept;    /* bytes of drafts and staged files */
     bool is_finished;  /* the last plan had nothing left to condemn */
 } Collection;
 
@@ -169,6 +170,11 @@ static bool remove_doomed(Collection *self, GError **error)
     return vercd_parallel(json_array_size(self->doomed), THREADS, remove_one, self, error);
 }
 
+static double litter_time(const Collection *self)
+{
+    return MIN(self->young, vercd_wall_time() - LEAST_LITTER_AGE);
+}
+
 static bool note_litter(const VercdStoreItem *item, void *data, GError **error)
 {
     Collection *self = data;
@@ -183,7 +189,7 @@ static bool note_litter(const VercdStoreItem *item, void *data, GError **error)
 static bool remove_litter(Collection *self, GError **error)
 {
     json_array_clear(self->doomed);
-    self->young = MIN(self->young, vercd_wall_time() - LEAST_LITTER_AGE);
+    self->young = litter_time(self);
     return vercd_store_list(self->store, "claims", note_litter, self, error) &&
            vercd_store_list(self->store, "probes", note_litter, self, error) &&
            remove_doomed(self, error) &&
@@ -255,6 +261,10 @@ json_t *vercd_collect(VercdMeta *meta, double min_age, bool dry_run, VercdProgre
             !vercd_meta_commit_plan(meta, plan_condemnation, &self, error))
             return NULL;
     if (!dry_run && !(remove_doomed(&self, error) && remove_litter(&self, error)))
+        return NULL;
+    g_autoptr(json_t) dead = dry_run ? vercd_marks_dead_trees(self.marks) : NULL;
+    if (!vercd_stage_sweep(meta, (int64_t)litter_time(&self), dead, dry_run, &self.swept, progress,
+                           error))
         return NULL;
     finish_report(&self, report, before);
     return g_steal_pointer(&report);

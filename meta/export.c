@@ -51,7 +51,10 @@ typedef struct {
     VercdProgress *progress;
     GPtrArray *keys;
     GArray *positions;
+    json_t *sizes;
     uint64_t *bytes;
+    const char *folder; /* which the keys are below */
+    uint32_t top;       /* the entry that no symlink may leave */
     const char *prefix;
     int depth;
 } Upload;
@@ -61,17 +64,17 @@ static bool list_entry(const VercdEntry *entry, const char *path, void *data, GE
     const Upload *self = data;
     g_autofree char *key = g_build_filename(self->prefix, path, NULL);
     if (!g_utf8_validate(key, -1, NULL))
-        return vercd_fail(
-            error, VERCD_ERROR_INVALID,
-            "the name %s is not UTF-8, which S3 and HDFS require; export to a folder instead", key);
+        return vercd_fail(error, VERCD_ERROR_INVALID,
+                          "the name %s is not UTF-8, which S3 and HDFS require", key);
     g_auto(VercdEntry) named = {0};
     if (entry->type == VERCD_SYMLINK) {
         g_autoptr(GError) problem = NULL;
-        bool found = vercd_tree_resolve(self->tree, entry->parent, entry->target, &named, &problem);
+        bool found = vercd_tree_resolve_within(self->tree, self->top, entry->parent, entry->target,
+                                               &named, &problem);
         if (vercd_error_is(problem, VERCD_ERROR_NOT_FOUND) || self->depth == LINK_DEPTH)
             return vercd_fail(error, VERCD_ERROR_INVALID,
                               "the symlink %s leads out of the version or in a circle, and S3 and "
-                              "HDFS have no symlinks; export to a folder instead",
+                              "HDFS have no symlinks",
                               key);
         if (!found)
             return vercd_propagate(error, &problem);
@@ -83,6 +86,7 @@ static bool list_entry(const VercdEntry *entry, const char *path, void *data, GE
         entry = &named;
     }
     if (entry->type != VERCD_FOLDER) {
+        vercd_json_set_int(self->sizes, key, (int64_t)entry->size);
         g_ptr_array_add(self->keys, g_steal_pointer(&key));
         g_array_append_val(self->positions, entry->position);
         *self->bytes += entry->size;
@@ -113,10 +117,10 @@ static bool upload_file(size_t index, void *data, GError **error)
 {
     const Upload *self = data;
     OneFile file = {self};
+    g_autofree char *key = g_build_filename(self->folder, self->keys->pdata[index], NULL);
     bool done = vercd_tree_at(self->tree, g_array_index(self->positions, uint32_t, index),
                               &file.entry, VERCD_FETCH, error) &&
-                vercd_store_upload(self->target, self->keys->pdata[index], file.entry.size,
-                                   read_range, &file, error);
+                vercd_store_upload(self->target, key, file.entry.size, read_range, &file, error);
     vercd_entry_clear(&file.entry);
     return done;
 }
@@ -126,21 +130,41 @@ static bool refuse_any(const VercdStoreItem *item, void *target, GError **error)
     return item->is_folder || fail_occupied(((VercdStore *)target)->url, error);
 }
 
-static bool export_to_store(VercdTree *tree, VercdStore *target, VercdProgress *progress,
-                            GError **error)
+json_t *vercd_export_entry(VercdTree *tree, const VercdEntry *entry, VercdStore *target,
+                           const char *folder, const char *name, VercdProgress *progress,
+                           GError **error)
 {
     g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GArray) positions = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    g_autoptr(json_t) sizes = json_object();
     uint64_t bytes = 0;
-    Upload self = {tree, target, progress, keys, positions, &bytes, ""};
-    if (!vercd_store_list(target, "", refuse_any, target, error) ||
-        !vercd_tree_walk(tree, 0, list_entry, &self, error))
-        return false;
+    Upload self = {tree,   target, progress,        keys, positions, sizes,
+                   &bytes, folder, entry->position, name};
+    if (!(entry->type == VERCD_FOLDER
+              ? vercd_tree_walk(tree, entry->position, list_entry, &self, error)
+              : list_entry(entry, "", &self, error)))
+        return NULL;
     vercd_progress_begin(progress, bytes, "bytes", "Writing %s", target->url);
-    if (vercd_parallel(keys->len, UPLOAD_THREADS, upload_file, &self, error))
+    return vercd_parallel(keys->len, UPLOAD_THREADS, upload_file, &self, error)
+               ? g_steal_pointer(&sizes)
+               : NULL;
+}
+
+static bool export_to_store(VercdTree *tree, VercdStore *target, VercdProgress *progress,
+                            GError **error)
+{
+    if (!vercd_store_list(target, "", refuse_any, target, error))
+        return false;
+    g_autoptr(GError) problem = NULL;
+    g_autoptr(json_t) written = vercd_export_entry(tree, &(VercdEntry){.type = VERCD_FOLDER},
+                                                   target, "", "", progress, &problem);
+    if (written != NULL)
         return true;
-    g_prefix_error(error, "%s is incomplete; empty it before trying again: ", target->url);
-    return false;
+    if (vercd_error_is(problem, VERCD_ERROR_INVALID))
+        return vercd_fail(error, VERCD_ERROR_INVALID, "%s; export to a folder instead",
+                          problem->message);
+    g_prefix_error(&problem, "%s is incomplete; empty it before trying again: ", target->url);
+    return vercd_propagate(error, &problem);
 }
 
 bool vercd_export_record(VercdMeta *meta, const char *const *refs, const char *type,

@@ -232,6 +232,20 @@ bool vercd_tree_lookup(VercdTree *self, VercdEntryKey key, VercdEntry *entry, Ve
     return vercd_fail(error, VERCD_ERROR_NOT_FOUND, "there is no '%s'", key.name);
 }
 
+bool vercd_tree_resolve_within(VercdTree *self, uint32_t top, uint32_t start, const char *path,
+                               VercdEntry *entry, GError **error)
+{
+    if (!vercd_tree_resolve(self, start, path, entry, error))
+        return false;
+    g_auto(VercdEntry) above = {0};
+    uint32_t position = entry->position;
+    for (; top > 0 && position > top; position = above.parent)
+        if (!vercd_tree_at(self, position, &above, VERCD_FETCH, error))
+            return false;
+    return top == 0 || position == top ||
+           vercd_fail(error, VERCD_ERROR_NOT_FOUND, "'%s' leads out of the item", path);
+}
+
 bool vercd_tree_children(VercdTree *self, uint32_t folder, VercdPositions *children, VercdWait wait,
                          GError **error)
 {

@@ -45,6 +45,9 @@ bool vercd_tree_lookup(VercdTree *self, VercdEntryKey key, VercdEntry *entry, Ve
  * to nothing within the tree. */
 bool vercd_tree_resolve(VercdTree *self, uint32_t start, const char *path, VercdEntry *entry,
                         GError **error);
+/* The same, but finds nothing outside the entry at top. */
+bool vercd_tree_resolve_within(VercdTree *self, uint32_t top, uint32_t start, const char *path,
+                               VercdEntry *entry, GError **error);
 
 /* The positions of a folder's entries, which are sorted by name. */
 typedef struct {
