@@ -15,33 +15,23 @@ struct VercdStaging {
     json_t *variables;
 };
 
-/* Options and users say how vercd signs in. A recipe does so its own way. */
-static void set_url(VercdStaging *self, const char *variable, const char *url)
+static void set_url(VercdStaging *self, const char *variable, VercdStore *store, const char *key)
 {
-    g_autoptr(GString) text = g_string_new(url);
-    const char *options = strrchr(url, '?'), *host = strstr(url, "://") + strlen("://"),
-               *user_end = memchr(host, '@', strcspn(host, "/?"));
-    if (options != NULL)
-        g_string_truncate(text, options - url);
-    if (user_end != NULL)
-        g_string_erase(text, host - url, user_end + 1 - host);
-    vercd_json_set_string(self->variables, variable, text->str);
+    g_autofree char *url = vercd_store_plain_url(store, key);
+    vercd_json_set_string(self->variables, variable, url);
 }
 
 /* Takes plain, which may be NULL. */
-static bool add_input(VercdStaging *self, const char *variable, VercdPlain *plain)
+static bool add_input(VercdStaging *self, const char *variable, VercdPlain *plain, GError **error)
 {
     if (plain == NULL)
         return false;
     g_ptr_array_add(self->inputs, plain);
-    set_url(self, variable, plain->url);
-    return true;
-}
-
-static char *output_url(const VercdStaging *self)
-{
-    g_autofree char *key = vercd_stage_key(self->stage, OUT);
-    return vercd_store_join_url(self->store->url, key);
+    g_autofree char *key = NULL;
+    VercdStore *store = vercd_remotes_locate(self->workshop->remotes, plain->url, &key, error);
+    if (store != NULL)
+        set_url(self, variable, store, key);
+    return store != NULL;
 }
 
 VercdStaging *vercd_staging_open(const VercdWorkshop *workshop, const json_t *recipe,
@@ -68,7 +58,8 @@ VercdStaging *vercd_staging_open(const VercdWorkshop *workshop, const json_t *re
         if (!add_input(self, variable,
                        vercd_plain_open(workshop, json_string_value(ref),
                                         vercd_json_is(recipe, "each", alias) ? item : NULL,
-                                        only_copies, progress, error)))
+                                        only_copies, progress, error),
+                       error))
             return NULL;
     }
     g_autofree char *folder =
@@ -76,8 +67,8 @@ VercdStaging *vercd_staging_open(const VercdWorkshop *workshop, const json_t *re
     self->stage = vercd_stage_create(store, folder, vercd_plain_interval(workshop), error);
     if (self->stage == NULL)
         return NULL;
-    g_autofree char *url = output_url(self);
-    set_url(self, "VERCD_OUT", url);
+    g_autofree char *key = vercd_stage_key(self->stage, OUT);
+    set_url(self, "VERCD_OUT", store, key);
     return g_steal_pointer(&self);
 }
 
@@ -86,7 +77,7 @@ bool vercd_staging_open_built(VercdStaging *self, const char *ref, VercdProgress
 {
     g_clear_pointer(&self->stage, vercd_stage_discard);
     return add_input(self, "VERCD_OUT",
-                     vercd_plain_open(self->workshop, ref, NULL, true, progress, error));
+                     vercd_plain_open(self->workshop, ref, NULL, true, progress, error), error);
 }
 
 void vercd_staging_free(VercdStaging *self)
@@ -139,9 +130,8 @@ static bool fetch_file(size_t index, void *data, GError **error)
 }
 
 /* A listing does not show a file of that very name. */
-static bool check_not_a_file(const VercdStaging *self, GError **error)
+static bool check_not_a_file(const VercdStaging *self, const char *key, GError **error)
 {
-    g_autofree char *key = vercd_stage_key(self->stage, OUT);
     g_autoptr(GError) problem = NULL;
     if (vercd_store_size(self->store, key, &(uint64_t){0}, &problem))
         return vercd_fail(error, VERCD_ERROR_INVALID,
@@ -152,9 +142,10 @@ static bool check_not_a_file(const VercdStaging *self, GError **error)
 static bool fetch_output(const VercdStaging *self, const char *out, VercdProgress *progress,
                          GError **error)
 {
-    g_autofree char *url = output_url(self);
+    g_autofree char *key = vercd_stage_key(self->stage, OUT),
+                    *url = vercd_store_join_url(self->store->url, key);
     g_autoptr(VercdNode) top =
-        check_not_a_file(self, error)
+        check_not_a_file(self, key, error)
             ? vercd_source_list(self->workshop->remotes, url, progress, error)
             : NULL;
     g_autoptr(GPtrArray) nodes = g_ptr_array_new(), paths = g_ptr_array_new_with_free_func(g_free);
@@ -183,8 +174,8 @@ static bool fetch_output(const VercdStaging *self, const char *out, VercdProgres
                       "the job that it starts");
 }
 
-bool vercd_staging_finish(VercdStaging *self, const char *out,
-                          VercdProgress *progress, GError **error)
+bool vercd_staging_finish(VercdStaging *self, const char *out, VercdProgress *progress,
+                          GError **error)
 {
     for (guint i = 0; i < self->inputs->len; i++)
         if (!vercd_plain_check(self->workshop, self->inputs->pdata[i], error)) {

@@ -20,7 +20,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(VercdStaging, vercd_staging_free)
 /* VERCD_OUT and each VERCD_IN_*, borrowed. */
 json_t *vercd_staging_variables(const VercdStaging *self);
 /* For when the command has ended. Fails with VERCD_ERROR_CHANGED if it may have read anything but
- * its inputs. Its output is fetched into the folder out, if that is given. VERCD_ERROR_INVALID means
- * that the recipe is at fault. */
-bool vercd_staging_finish(VercdStaging *self, const char *out,
-                          VercdProgress *progress, GError **error);
+ * its inputs. Its output is fetched into the folder out, if that is given. VERCD_ERROR_INVALID
+ * means that the recipe is at fault. */
+bool vercd_staging_finish(VercdStaging *self, const char *out, VercdProgress *progress,
+                          GError **error);

@@ -56,6 +56,8 @@ typedef struct {
     void (*free)(VercdStore *self);
     /* A listing of everything that shows unfinished files too. NULL if a write leaves none. */
     bool (*list_with_drafts)(VercdStore *self, VercdStoreVisit visit, void *data, GError **error);
+    /* The HOST:PORT that answered last. NULL if a URL names no servers. */
+    const char *(*server)(VercdStore *self);
 } VercdStoreOps;
 
 /* Each backend embeds this as its first member. */
@@ -76,6 +78,9 @@ char *vercd_store_canonical_url(const char *url, GError **error);
 char *vercd_store_split_url(const char *url, char **key);
 /* The inverse of vercd_store_split_url, for any canonical URL. */
 char *vercd_store_join_url(const char *url, const char *key);
+/* The URL of key in S3 or HDFS as other programs take it: with no user and no options, and of
+ * several NameNodes the one that answered last. */
+char *vercd_store_plain_url(VercdStore *self, const char *key);
 /* Whether one canonical URL is the other or lies below it. Profiles and users must be the same. */
 bool vercd_store_url_lies_in(const char *url, const char *other);
 

@@ -212,6 +212,16 @@ char *vercd_store_join_url(const char *url, const char *key)
     return format_url(parts, path);
 }
 
+char *vercd_store_plain_url(VercdStore *self, const char *key)
+{
+    g_autoptr(VercdUrl) parts = vercd_url_parse(self->url, NULL);
+    g_assert(parts != NULL);
+    g_autofree char *path = vercd_path_join(parts->path, key);
+    return g_strdup_printf("%s://%s%s%s", parts->scheme,
+                           self->ops->server ? self->ops->server(self) : parts->authority,
+                           *path ? "/" : "", path);
+}
+
 bool vercd_store_url_lies_in(const char *url, const char *other)
 {
     g_autofree char *key = NULL, *root = vercd_store_split_url(url, &key);

@@ -433,6 +433,11 @@ static bool hdfs_remove(VercdStore *store, const char *key, GError **error)
            vercd_propagate(error, &problem);
 }
 
+static const char *hdfs_server(VercdStore *store)
+{
+    return vercd_hdfs_client_active(client_of(store));
+}
+
 static void hdfs_free(VercdStore *store)
 {
     Hdfs *self = (Hdfs *)store;
@@ -445,7 +450,8 @@ VercdStore *vercd_webhdfs_open(const VercdUrl *url)
 {
     static const VercdStoreOps OPS = {hdfs_create, hdfs_upload, hdfs_get,
                                       hdfs_read,   hdfs_stat,   hdfs_list,
-                                      hdfs_remove, hdfs_free,   hdfs_list_with_drafts};
+                                      hdfs_remove, hdfs_free,   hdfs_list_with_drafts,
+                                      hdfs_server};
     Hdfs *self = g_new0(Hdfs, 1);
     self->base.ops = &OPS;
     self->client = vercd_hdfs_client_new(url, &self->base.closed);

@@ -36,6 +36,11 @@ VercdHdfsClient *vercd_hdfs_client_new(const VercdUrl *url, const _Atomic bool *
     return self;
 }
 
+const char *vercd_hdfs_client_active(const VercdHdfsClient *self)
+{
+    return self->name_nodes[self->active];
+}
+
 void vercd_hdfs_client_free(VercdHdfsClient *self)
 {
     vercd_http_free(self->http);

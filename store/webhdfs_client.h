@@ -28,6 +28,8 @@ bool vercd_hdfs_call_failed_with(const VercdHdfsCall *call, const char *exceptio
 /* Reads the environment. closed is the store's flag. */
 VercdHdfsClient *vercd_hdfs_client_new(const VercdUrl *url, const _Atomic bool *closed);
 void vercd_hdfs_client_free(VercdHdfsClient *self);
+/* The HOST:PORT of the NameNode that is asked first. */
+const char *vercd_hdfs_client_active(const VercdHdfsClient *self);
 VercdHealth *vercd_hdfs_client_health(VercdHdfsClient *self);
 
 /* One attempt, which asks each NameNode at most once. VERCD_ERROR_NOT_FOUND is for Hadoop's own
