@@ -51,6 +51,7 @@ void cli_describe_recipe(Table *table, const json_t *recipe)
              vercd_json_string(json_object_get(recipe, "fingerprint"), "command"));
     for (const char *const *key = VERCD_KEYS("each", "executor", "image"); *key; key++)
         add_text(table, *key, vercd_json_string(recipe, *key));
+    add_text(table, "urls", vercd_json_bool(recipe, "urls") ? "true" : NULL);
     add_text(table, "validate", vercd_json_string(recipe, "validate"));
 }
 
