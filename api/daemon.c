@@ -156,6 +156,9 @@ static bool open_parts(VercdDaemon *self, VercdNursery *nursery, GError **error)
     g_autofree char *stamps = g_build_filename(settings->index_folder, "stamps", NULL),
                     *catalog = vercd_home_catalog_folder(settings);
     g_free(vercd_home_clear_dead_mount(settings));
+    /* A store holds code and logs, so one that nobody has chosen to share starts private. */
+    if (strcmp(settings->store, settings->default_store) == 0 && access(catalog, F_OK) != 0)
+        vercd_make_folder(settings->store, 0700, NULL);
 
     self->work_folder = vercd_home_work_folder(settings);
     self->hidden = list_own_folders(settings, self->workshop.ticket);
@@ -239,6 +242,11 @@ static int take_home(const VercdSettings *settings, GError **error)
         !vercd_make_folder(settings->index_folder, 0700, error) ||
         !vercd_make_folder(settings->cache_folder, 0700, error))
         return -1;
+    if (access(settings->config_folder, R_OK) != 0) {
+        vercd_error_set_errno(error, "set VERCD_HOME to a folder of your own; cannot use %s",
+                              settings->config_folder);
+        return -1;
+    }
     for (double deadline = vercd_now() + HANDOVER_SECONDS;; vercd_sleep(0.02)) {
         int lock = vercd_home_lock(settings);
         if (lock >= 0)

@@ -151,10 +151,12 @@ static bool look_up(const Request *request, GError **error)
     const void *data = g_bytes_get_data(content, &size);
     uint64_t key =
         name == SUMS ? vercd_checksum(NULL, 0, inode) : vercd_checksum(data, size, inode ^ type);
-    return vercd_transient_reply(
-        request, key,
-        vercd_attributes(request->fs, inode, type | (type == S_IFLNK ? 0777 : 0644), size, mtime),
-        content);
+    /* The links lead into a folder that only its owner can enter. */
+    mode_t mode = type | (type == S_IFLNK ? 0777 : 0644);
+    if (name != STATE && name != SUMS)
+        mode = vercd_private_mode(request->fs, mode);
+    return vercd_transient_reply(request, key,
+                                 vercd_attributes(request->fs, inode, mode, size, mtime), content);
 }
 
 static bool get_attributes(const Request *request, GError **error)

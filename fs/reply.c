@@ -1,9 +1,16 @@
 #include "fs/reply.h"
 
+mode_t vercd_private_mode(const VercdFs *fs, mode_t mode)
+{
+    return fs->options.allow_other && !S_ISLNK(mode) ? mode & ~(S_IRWXG | S_IRWXO) : mode;
+}
+
 struct stat vercd_attributes(const VercdFs *fs, fuse_ino_t inode, mode_t mode, uint64_t size,
                              int64_t mtime)
 {
     struct timespec time = {mtime, 0};
+    if (kind_of(inode) == NODE_CODE)
+        mode = vercd_private_mode(fs, mode);
     /* A link count of 1 tells walkers that it says nothing of a folder's subfolders. */
     return (struct stat){.st_ino = inode,
                          .st_mode = mode,

@@ -3,6 +3,8 @@
 #pragma once
 #include "fs/internal.h"
 
+/* For what may hold secrets, as code, recipes and logs do: other users are shut out. */
+mode_t vercd_private_mode(const VercdFs *fs, mode_t mode);
 struct stat vercd_attributes(const VercdFs *fs, fuse_ino_t inode, mode_t mode, uint64_t size,
                              int64_t mtime);
 struct stat vercd_folder_attributes(const VercdFs *fs, fuse_ino_t inode, int64_t mtime);
