@@ -5,7 +5,8 @@
 #include "builders/validator.h"
 #include "fs/fs.h"
 
-#define VERCD_VERSION "0.1.0"
+/* The Makefile defines VERCD_RELEASE. */
+#define VERCD_VERSION G_STRINGIFY(VERCD_RELEASE)
 
 typedef struct VercdInputs VercdInputs;
 typedef struct VercdSchedules VercdSchedules;

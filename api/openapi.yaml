@@ -180,6 +180,20 @@ paths:
         - {name: after, in: query, description: The `next` of the page before, schema: *text}
       responses: *gives-versions
 
+  /v1/names:
+    get:
+      operationId: list_names
+      tags: [Versions]
+      summary: The names that can come next in a REF, without asking the store
+      parameters:
+        - {name: under, in: query, description: Empty or ends with a slash, example: models/, schema: *text}
+      responses:
+        <<: *errors
+        200:
+          description: Kinds, artifacts or versions. Those that lead on end with a slash
+          content:
+            application/json: {schema: {type: object, required: [names], properties: {names: *texts}}}
+
   /v1/artifacts:
     get:
       operationId: list_artifacts

@@ -38,6 +38,13 @@ static json_t *list_versions(const VercdCall *call, GError **error)
                : NULL;
 }
 
+static json_t *list_names(const VercdCall *call, GError **error)
+{
+    json_t *names = vercd_listing_names(call->daemon->workshop.meta,
+                                        vercd_json_text(call->arguments, "under"), error);
+    return names ? json_pack("{so}", "names", names) : NULL;
+}
+
 static json_t *show_version(const VercdCall *call, GError **error)
 {
     g_autoptr(json_t) version = vercd_call_version(call, error);
@@ -47,9 +54,7 @@ static json_t *show_version(const VercdCall *call, GError **error)
 }
 
 const VercdRoute VERCD_VERSION_ROUTES[] = {
-    {"POST", "/v1/register", register_project},
-    {"POST", "/v1/add", add_source},
-    {"GET", "/v1/versions", list_versions},
-    {"GET", "/v1/{ref}", show_version},
-    {0},
+    {"POST", "/v1/register", register_project}, {"POST", "/v1/add", add_source},
+    {"GET", "/v1/versions", list_versions},     {"GET", "/v1/names", list_names},
+    {"GET", "/v1/{ref}", show_version},         {0},
 };

@@ -146,7 +146,8 @@ static bool remove_at(int parent, const char *name, dev_t device)
     if (errno != EISDIR || fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
         return false;
     if (parent == AT_FDCWD || status.st_dev == device) {
-        (void)fchmodat(parent, name, 0700, 0);
+        /* If this fails, what follows says so. */
+        G_GNUC_UNUSED int changed = fchmodat(parent, name, 0700, 0);
         vercd_autofd int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         g_autoptr(GPtrArray) names = fd < 0 ? NULL : list_names(fcntl(fd, F_DUPFD_CLOEXEC, 0));
         if (names == NULL)

@@ -1,42 +1,13 @@
 #include "api/daemon.h"
-#include "cli/commands.h"
+#include "cli/complete.h"
+#include "cli/manual.h"
+#include "cli/menu.h"
 #include "cli/parse.h"
 
 #include <locale.h>
 #include <stdio.h>
 
 #define EXIT_MISUSE 2
-
-#define AS_HEADING(title) {title, NULL},
-#define AS_COMMAND(name) {NULL, &COMMAND_##name},
-static const struct {
-    const char *heading;
-    const Command *command;
-} MENU[] = {COMMANDS(AS_HEADING, AS_COMMAND)};
-
-static void print_menu(FILE *out)
-{
-    (void)fputs("vercd: datasets, models and metrics as versioned paths, built when they are first "
-                "read.\n\nUsage: vercd COMMAND [OPTION...]\n",
-                out);
-    for (size_t i = 0; i < G_N_ELEMENTS(MENU); i++) {
-        if (MENU[i].heading != NULL)
-            (void)fprintf(out, "\n%s\n", MENU[i].heading);
-        else if (MENU[i].command != NULL)
-            (void)fprintf(out, "  %-10s %s\n", MENU[i].command->name, MENU[i].command->summary);
-    }
-    (void)fputs("\nA REF is KIND/NAME, perhaps with /vN, /latest or /ready, or a path in the "
-                "mount.\n'vercd COMMAND --help' says more.\n",
-                out);
-}
-
-static const Command *find_command(const char *name)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(MENU); i++)
-        if (MENU[i].command != NULL && strcmp(MENU[i].command->name, name) == 0)
-            return MENU[i].command;
-    return NULL;
-}
 
 static int run_command(const Command *command, char **argv)
 {
@@ -56,20 +27,27 @@ int main(int argc, char **argv)
     (void)setlocale(LC_CTYPE, "");
     g_log_writer_default_set_use_stderr(TRUE);
     if (argc < 2) {
-        print_menu(stderr);
+        menu_print(stderr);
         return EXIT_MISUSE;
     }
     if (strcmp(argv[1], "--version") == 0) {
         cli_say("vercd " VERCD_VERSION);
         return EXIT_SUCCESS;
     }
+    /* These three are for `make install` and the shells' completion scripts. */
+    if (strcmp(argv[1], "--manual") == 0)
+        return manual_print() ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (strcmp(argv[1], "--complete") == 0)
+        return complete_words(argv + 2) ? EXIT_SUCCESS : EXIT_MISUSE;
+    if (strcmp(argv[1], "--complete-line") == 0)
+        return argc == 3 && complete_line(argv[2]) ? EXIT_SUCCESS : EXIT_MISUSE;
     bool wants_help = g_strv_contains((const char *[]){"help", "--help", "-h", NULL}, argv[1]);
     const char *name = wants_help && argc > 2 ? argv[2] : argv[1];
-    const Command *command = find_command(name);
+    const Command *command = menu_find(name);
     if (command != NULL)
         return run_command(command, wants_help ? (char *[]){argv[2], "--help", NULL} : argv + 1);
     if (wants_help && argc == 2) {
-        print_menu(stdout);
+        menu_print(stdout);
         return EXIT_SUCCESS;
     }
     cli_warn("vercd: '%s' is not a command%s; 'vercd --help' lists them", name,

@@ -47,6 +47,28 @@ static bool takes_setting(const Command *command, VercdSetting setting)
            setting == VERCD_SETTING_TRUST_STORE;
 }
 
+static const Option JSON_OPTION = {"json", 0, OPTION_SWITCH, NULL, "Print JSON"};
+
+Option cli_setting_option(VercdSetting setting)
+{
+    const VercdSettingInfo *info = &VERCD_SETTINGS[setting];
+    return (Option){info->name, 0, info->argument ? OPTION_TEXT : OPTION_SWITCH, info->argument,
+                    info->help};
+}
+
+GArray *cli_list_options(const Command *command)
+{
+    GArray *options = g_array_new(TRUE, FALSE, sizeof(Option));
+    for (const Option *option = command->options; option && option->name; option++)
+        if (option->help != NULL)
+            g_array_append_vals(options, option, 1);
+    g_array_append_vals(options, &JSON_OPTION, 1);
+    for (VercdSetting i = 0; i < VERCD_SETTING_COUNT; i++)
+        if (takes_setting(command, i))
+            g_array_append_vals(options, (Option[]){cli_setting_option(i)}, 1);
+    return options;
+}
+
 static GOptionContext *describe(const Command *command, Slots *slots, Slot *json)
 {
     g_autofree char *name = g_strconcat("vercd ", command->name, NULL),
@@ -57,15 +79,10 @@ static GOptionContext *describe(const Command *command, Slots *slots, Slot *json
     g_option_context_set_description(context, example);
     for (size_t i = 0; command->options && command->options[i].name; i++)
         add_option(context, &command->options[i], &slots->options[i]);
-    add_option(context, &(Option){"json", 0, OPTION_SWITCH, NULL, "Print JSON"}, json);
-    for (VercdSetting i = 0; i < VERCD_SETTING_COUNT; i++) {
-        const VercdSettingInfo *info = &VERCD_SETTINGS[i];
+    add_option(context, &JSON_OPTION, json);
+    for (VercdSetting i = 0; i < VERCD_SETTING_COUNT; i++)
         if (takes_setting(command, i))
-            add_option(context,
-                       &(Option){info->name, 0, info->argument ? OPTION_TEXT : OPTION_SWITCH,
-                                 info->argument, info->help},
-                       &slots->settings[i]);
-    }
+            add_option(context, (Option[]){cli_setting_option(i)}, &slots->settings[i]);
     return context;
 }
 

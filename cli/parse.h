@@ -2,6 +2,10 @@
 #pragma once
 #include "cli/cli.h"
 
+/* The Options that its --help lists, and then one without a name. */
+GArray *cli_list_options(const Command *command);
+Option cli_setting_option(VercdSetting setting);
+
 /* argv starts with the command's name. It exits after printing help. */
 bool cli_parse(Cli *cli, char **argv, GError **error);
 void cli_clear(Cli *cli);

@@ -1,5 +1,6 @@
 #include "api/server.h"
 #include "cli/commands.h"
+#include "cli/systemd.h"
 
 #include <unistd.h>
 
@@ -36,6 +37,7 @@ static bool tell_user(VercdServer *server, void *data, GError **error)
         return false;
     cli_warn("Serving %s%s%s; Ctrl-C or 'vercd stop' ends it", cli->settings->store,
              cli->operands[0] ? " on " : "", cli->operands[0] ? cli->operands[0] : "");
+    systemd_tell_ready();
     return true;
 }
 

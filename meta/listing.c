@@ -120,3 +120,46 @@ json_t *vercd_listing_make(VercdMeta *meta, const json_t *query, GError **error)
     }
     return prefix ? json_pack("{sO}", "versions", list) : NULL;
 }
+
+static void add_selectors(json_t *names, const json_t *artifact, const json_t *version)
+{
+    if (vercd_version_is_deleted(version))
+        return;
+    const char *slash = strrchr(vercd_json_text(version, "ref"), '/');
+    json_array_append_new(names, json_string(slash ? slash + 1 : NULL));
+    for (const char *const *link = VERCD_KEYS("latest", "ready"); *link; link++)
+        if (vercd_json_int(version, "number") == vercd_json_int(artifact, *link))
+            json_array_append_new(names, json_string(*link));
+    g_autoptr(json_t) tags = vercd_json_keys(json_object_get(version, "tags"));
+    json_array_extend(names, tags);
+}
+
+json_t *vercd_listing_names(VercdMeta *meta, const char *under, GError **error)
+{
+    g_autoptr(json_t) names = json_array();
+    if (*under == '\0') {
+        for (const char *const *kind = VERCD_KINDS; *kind; kind++)
+            json_array_append_new(names, json_sprintf("%s/", *kind));
+        json_array_append_new(names, json_string(VERCD_PRODUCTION "/"));
+        return g_steal_pointer(&names);
+    }
+    if (!g_str_has_suffix(under, "/"))
+        return vercd_fail_null(error, VERCD_ERROR_USAGE, "end 'under' with a slash, as in models/");
+    VercdCatalog *catalog = vercd_meta_catalog(meta);
+    g_autofree char *parent = g_strndup(under, strlen(under) - 1);
+    g_autoptr(json_t) artifact = vercd_catalog_get(catalog, VERCD_TABLE_ARTIFACTS, parent, NULL);
+    VercdTable table = artifact != NULL                        ? VERCD_TABLE_VERSIONS
+                       : strcmp(parent, VERCD_PRODUCTION) == 0 ? VERCD_TABLE_NAMESPACES
+                                                               : VERCD_TABLE_ARTIFACTS;
+    g_autoptr(json_t) records = vercd_catalog_list(catalog, table, under, error);
+    size_t index = 0;
+    json_t *record = NULL;
+    json_array_foreach (records, index, record) {
+        const char *name = vercd_path_below(vercd_json_text(record, "artifact"), parent);
+        if (artifact != NULL)
+            add_selectors(names, artifact, record);
+        else if (name && (table == VERCD_TABLE_NAMESPACES || vercd_json_int(record, "live") > 0))
+            json_array_append_new(names, json_sprintf("%s/", name));
+    }
+    return records ? g_steal_pointer(&names) : NULL;
+}

@@ -12,3 +12,7 @@
  * Returns {"versions": [SUMMARY with "latest" and "ready"], "next" (unless it is the last page)}.
  */
 json_t *vercd_listing_make(VercdMeta *meta, const json_t *query, GError **error);
+
+/* The names that follow `under` in a REF, from the catalog alone: kinds after "", artifacts after
+ * "KIND/", and versions, links and tags after "KIND/NAME/". Those that lead on end with a slash. */
+json_t *vercd_listing_names(VercdMeta *meta, const char *under, GError **error);
