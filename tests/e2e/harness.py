@@ -113,6 +113,7 @@ class Home:
         self.store = folder / "store"
         self.env = env | {"VERCD_HOME": str(folder)}
         self.children = []
+        self.server = None  # a child that runs `serve`, and is stopped rather than killed
         folder.mkdir(parents=True, exist_ok=True)
 
     def run(self, *arguments, env=None, **options):
@@ -180,8 +181,12 @@ class Home:
 
     def close(self):
         """Ends all that the test started, and fails if the daemon hung or crashed."""
+        daemon = self.daemon_pid()
         for child in self.children:
-            child.kill()
+            if child is not self.server:
+                child.kill()
+                if child.pid == daemon:
+                    eventually(lambda: self.daemon_pid() is None)
         try:
             if self.daemon_pid():
                 self.kill(signal.SIGCONT)
@@ -191,10 +196,10 @@ class Home:
                 self.kill()
             for point in mounts_below(self.folder):
                 run("fusermount3", "-uz", point, status=None)
-            for child in self.children:
-                child.communicate()
+            said = {child: child.communicate()[1] for child in self.children}
         log = self.folder / "index/daemon.log"
         text = log.read_text(errors="replace") if log.exists() else ""
+        text += said.get(self.server, "")
         assert not any(mark in text for mark in CRASH_MARKS), text
 
 

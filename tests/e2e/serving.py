@@ -73,6 +73,7 @@ def token_of(home, name):
 def serve(home, *flags, address="0", certificate=None, inside=(), **options):
     """Starts the home's daemon on a free port, and returns its API with the write token."""
     daemon = home.start(*inside, VERCD, "serve", "--listen", address, "--json", *flags, **options)
+    home.server = daemon
     said = ""
     while not said.endswith("}\n"):
         line = daemon.stdout.readline()

@@ -87,7 +87,7 @@ def test_tokens_stay_out_of_sight_of_other_users_and_of_builds(home, make_projec
     seen = api.get("/v1/models/m/v1/content?path=seen").body.decode()
     assert "VERCD_OUT" in seen
     home.run("stop")
-    said = "".join(home.children[0].communicate())
+    said = home.server.stderr.read()
     assert not any(token_of(home, name) in seen + said for name in ("read", "write"))
 
 
