@@ -571,8 +571,8 @@ static bool read_source(const Field *field, GError **error)
     part.line = vercd_spec_line(field->item, "copy", NULL);
     if (has_path && in_place)
         return fail(&part, error,
-                    "a path is always copied; remove 'copy', or pin it in place as "
-                    "'url: file:///PATH'");
+                    "a path is always copied; remove 'copy', since only what lies in S3 or "
+                    "HDFS can be pinned in place");
     if (has_path || in_place)
         json_object_del(field->into, "copy");
     return true;

@@ -214,6 +214,7 @@ def test_a_build_whose_upload_is_collected_uploads_again(make_home, remote, make
 @pytest.mark.parametrize(
     ("command", "method", "skip"), [("gc", "PUT", 1), ("replicate", "GET", 2), ("pin", "GET", 2)]
 )
+@pytest.mark.parametrize("remote", [S3], indirect=True)
 def test_work_that_a_repack_overtakes_carries_on(make_home, remote, command, method, skip):
     home, other = make_home(**remote.settings), make_home(**remote.settings)
     first, second = add_files(home, files=KEPT | DROPPED), add_files(home, files=KEPT)

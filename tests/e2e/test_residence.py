@@ -65,6 +65,7 @@ def test_pin_outlasts_pressure_eviction_and_a_restart(writer, reader, relay):
     assert read_all(reader.mountpoint / ref) == FILES
 
 
+@pytest.mark.parametrize("relay", [S3], indirect=True)
 def test_pin_follows_its_version_when_gc_repacks(writer, reader, relay):
     first = add_files(writer, files=FILES | {"dead": os.urandom(2 * MIB)})
     ref = add_files(writer)

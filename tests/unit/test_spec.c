@@ -86,7 +86,7 @@ static const Reading READINGS[] = {
      "sources/s", "{'copy':true,'description':'d','url':'s3://fleet/a'}"},
     {"source-copy-is-kept-only-where-it-matters",
      "sources: {s: {url: 's3://fleet/a', copy: false}}", "sources/s", "{'url':'s3://fleet/a'}"},
-    {"file-url-is-pinned-in-place", "sources:\n  s: file:///vercd-test/raw", "sources/s",
+    {"file-url-is-a-path", "sources:\n  s: file:///vercd-test/raw", "sources/s",
      "{'url':'/vercd-test/raw'}"},
 };
 
