@@ -73,7 +73,12 @@ static void show_end_of_log(const VercdCall *call, const char *ref)
             ? vercd_logs_read(&call->daemon->workshop, version, VERCD_FETCH, NULL)
             : NULL;
     g_autofree char *tail = log ? vercd_last_lines(log) : NULL;
-    if (tail != NULL)
+    /* The error that follows says this too. */
+    g_autofree char *cause =
+        g_strconcat("vercd: ", vercd_json_text(json_object_get(version, "build"), "error"), NULL);
+    if (tail != NULL && g_str_has_suffix(tail, cause))
+        tail[strlen(tail) - strlen(cause)] = '\0';
+    if (tail != NULL && *g_strchomp(tail) != '\0')
         vercd_progress_note(call->progress, "the log of %s ends:\n%s", ref, tail);
 }
 

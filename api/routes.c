@@ -1,6 +1,7 @@
 #include "api/routes.h"
 
 #include "builders/trust.h"
+#include "meta/guess.h"
 #include "meta/ref.h"
 #include "meta/version.h"
 
@@ -113,6 +114,7 @@ json_t *vercd_call_versions(const VercdCall *call, GError **error)
         g_autoptr(GError) problem = NULL;
         if (json_array_append_new(versions, vercd_version_resolve(meta, *refs, &problem)) == 0)
             continue;
+        vercd_guess_ref(meta, *refs, &problem);
         /* Only the store can say that something does not exist. */
         if (!vercd_error_is(problem, VERCD_ERROR_NOT_FOUND) || vercd_meta_check_health(meta, error))
             vercd_propagate(error, &problem);

@@ -106,7 +106,9 @@ static bool check_list(const Check *self, GError **error)
         return vercd_fail(error, VERCD_ERROR_USAGE, "'%s' must list at most %d", self->name,
                           (int)most);
     for (size_t i = 0; i < json_array_size(self->value); i++) {
-        g_autofree char *name = g_strdup_printf("%s[%zu]", self->name, i);
+        g_autofree char *name = json_array_size(self->value) == 1
+                                    ? g_strdup(self->name)
+                                    : g_strdup_printf("%s[%zu]", self->name, i);
         if (!vercd_schema_check(self->document, json_object_get(self->schema, "items"),
                                 json_array_get(self->value, i), name, error))
             return false;

@@ -6,6 +6,13 @@
 #define LOOK_SECONDS 0.1
 #define TO_GO_ON "run the command again to go on, with VERCD_STATE as it was left"
 
+static bool is_empty(VercdMeta *meta, const json_t *version)
+{
+    g_autoptr(json_t) tree = vercd_catalog_get(vercd_meta_catalog(meta), VERCD_TABLE_TREES,
+                                               vercd_json_text(version, "tree"), NULL);
+    return tree != NULL && vercd_json_int(tree, "files") == 0;
+}
+
 static void report_end(VercdMeta *meta, VercdJob *job, VercdProgress *progress)
 {
     const char *ref = vercd_job_version(job);
@@ -21,6 +28,11 @@ static void report_end(VercdMeta *meta, VercdJob *job, VercdProgress *progress)
         vercd_progress_note(
             progress, "built %s in %s", ref,
             vercd_format_duration(CLAMP(vercd_json_number(build, "seconds"), 0, 1e9)).text);
+    if (vercd_version_is_built(version) && is_empty(meta, version))
+        vercd_progress_note(progress,
+                            "warning: %s has no files; only what its command writes into "
+                            "$VERCD_OUT is kept",
+                            ref);
 }
 
 /* Shows the job that is furthest along. */

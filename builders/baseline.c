@@ -1,5 +1,6 @@
 #include "builders/baseline.h"
 
+#include "base/suggest.h"
 #include "builders/recipe.h"
 #include "builders/spec.h"
 #include "meta/ref.h"
@@ -39,7 +40,7 @@ static const char *last_part(const char *name)
  * for cars/radar. */
 static bool looks_mistyped(const char *name, const char *other, const json_t *version)
 {
-    return vercd_spec_is_near(name, other) &&
+    return vercd_is_near(name, other) &&
            (strcmp(last_part(name), last_part(other)) == 0 ||
             strcmp(last_part(name), last_part(vercd_json_text(version, "artifact"))) != 0);
 }

@@ -1,6 +1,7 @@
 #include "builders/register.h"
 
 #include "base/text.h"
+#include "builders/advice.h"
 #include "builders/downstream.h"
 #include "builders/follow.h"
 #include "builders/owner.h"
@@ -141,6 +142,7 @@ static bool bind_inputs(Registration *self, const VercdDraft *draft, const json_
             vercd_follows_itself(recipe, alias, draft->artifact))
             continue;
         if (input == NULL) {
+            vercd_advise_on_ref(self->project, json_string_value(text), &problem);
             vercd_propagate(error, &problem);
             return blame(self, draft, "inputs", alias, error);
         }
@@ -436,6 +438,7 @@ json_t *vercd_register_project(VercdProject *project, GError **error)
     if (self.combinations == NULL || !vercd_meta_catch_up(self.meta, error) ||
         !make_pass(&self, error))
         return NULL;
+    vercd_advise(project);
     /* Files that are stored again mend every version that has the same. */
     g_autoptr(json_t) damaged =
         vercd_catalog_list(vercd_meta_catalog(self.meta), VERCD_TABLE_DAMAGED, "", NULL);

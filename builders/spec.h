@@ -54,6 +54,3 @@ char *vercd_spec_variable(const char *prefix, const char *name);
 bool vercd_spec_parse_bound(const char *text, double *amount, bool *is_percent);
 /* Whether a check bounds a change, and so needs a baseline. */
 bool vercd_spec_check_has_change(const json_t *check);
-
-/* Whether one name could be a slip of the pen for the other. */
-bool vercd_spec_is_near(const char *a, const char *b);

@@ -333,9 +333,11 @@ static bool read_param(const Field *pair, GError **error)
         return fail(pair, error, "params: %s has no value; give it one, or write \"%s\" in quotes",
                     pair->key, pair->value->text);
     if (pair->value->type != VERCD_YAML_TEXT)
-        return fail(pair, error,
-                    "params: %s is %s; quote it, or move it to a file that 'config' names",
-                    pair->key, vercd_spec_describe(pair->value));
+        return fail(
+            pair, error,
+            "params: %s is %s; quote it, or move it to a file that 'config' names; to sweep, "
+            "give one value here and the others to 'vercd register --set'",
+            pair->key, vercd_spec_describe(pair->value));
     return put(pair, json_string(pair->value->text));
 }
 
@@ -350,6 +352,11 @@ static bool read_input(const Field *pair, GError **error)
     if (pair->value->type != VERCD_YAML_TEXT)
         return fail(pair, error, "inputs: %s is %s; write one artifact, such as datasets/images",
                     pair->key, vercd_spec_describe(pair->value));
+    if (strspn(pair->value->text, "/~.") > 0 || strstr(pair->value->text, "://"))
+        return fail(
+            pair, error,
+            "inputs: %s is a path or URL; name it under 'sources', and write sources/NAME here",
+            pair->key);
     g_autoptr(GError) cause = NULL;
     g_autoptr(VercdRef) ref = vercd_ref_parse(pair->value->text, &cause);
     if (ref == NULL)

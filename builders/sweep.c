@@ -1,5 +1,6 @@
 #include "builders/sweep.h"
 
+#include "base/suggest.h"
 #include "meta/ref.h"
 
 static const VercdDraft *find_draft(const VercdProject *project, const char *artifact)
@@ -8,6 +9,30 @@ static const VercdDraft *find_draft(const VercdProject *project, const char *art
         if (strcmp(((VercdDraft *)project->drafts->pdata[i])->artifact, artifact) == 0)
             return project->drafts->pdata[i];
     return NULL;
+}
+
+static bool check_param(const VercdProject *project, const VercdDraft *draft, const char *param,
+                        const char *value, GError **error)
+{
+    const json_t *params = json_object_get(draft->recipe, "params");
+    const char *declared = vercd_json_string(params, param);
+    if (declared != NULL) {
+        if (strchr(value, ',') != NULL && strpbrk(declared, ", ") == NULL)
+            vercd_progress_note(project->progress,
+                                "warning: %s gets '%s' as one value; to sweep, give --set for each",
+                                param, value);
+        return true;
+    }
+    g_autoptr(json_t) names = vercd_json_keys(params);
+    g_autofree const char **known = vercd_json_strings(names);
+    const char *meant = vercd_closest(param, known);
+    if (meant != NULL)
+        return vercd_fail(error, VERCD_ERROR_INVALID,
+                          "%s declares no param '%s'; did you mean '%s'?", draft->artifact, param,
+                          meant);
+    return vercd_fail(error, VERCD_ERROR_INVALID,
+                      "%s declares no param '%s'; add it under 'params' in %s", draft->artifact,
+                      param, project->spec->file);
 }
 
 /* Adds to axes: {ARTIFACT: {PARAM: [VALUE...]}}. */
@@ -29,10 +54,10 @@ static bool read_setting(const VercdProject *project, const char *text, json_t *
         return vercd_fail(error, VERCD_ERROR_INVALID,
                           "--set %s: %s is not among what is being registered; check the name",
                           text, name);
-    if (json_object_get(json_object_get(draft->recipe, "params"), param) == NULL)
-        return vercd_fail(error, VERCD_ERROR_INVALID,
-                          "--set %s: %s declares no param '%s'; add it under 'params' in %s", text,
-                          name, param, project->spec->file);
+    if (!check_param(project, draft, param, equals + 1, error)) {
+        g_prefix_error(error, "--set %s: ", text);
+        return false;
+    }
 
     if (json_object_get(axes, ref->artifact) == NULL)
         json_object_set_new(axes, ref->artifact, json_object());

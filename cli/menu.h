@@ -16,4 +16,6 @@ extern const size_t MENU_LENGTH;
 
 /* NULL if there is no such command. */
 const Command *menu_find(const char *name);
+/* Says on standard error that name is no command, and which may have been meant. */
+void menu_refuse(const char *name);
 void menu_print(FILE *out);

@@ -15,7 +15,7 @@ static bool run(Cli *cli, GError **error)
 const Command COMMAND_MOUNT = {"mount",
                                "[DIR]",
                                "Mount the versions, and return once they can be read",
-                               "vercd mount /vercd",
+                               "vercd mount ~/vercd",
                                0,
                                1,
                                NULL,

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "meta/describe.h"
+#include "meta/guess.h"
 #include "meta/numbers.h"
 #include "meta/origins.h"
 #include "meta/ref.h"
@@ -192,6 +193,8 @@ static bool add_ref(const Table *self, const char *text, GError **error)
         ref == NULL     ? NULL
         : ref->selector ? json_pack("[o]", vercd_version_resolve(self->meta, text, error))
                         : list_built(self, ref->artifact, error);
+    if (versions == NULL)
+        vercd_guess_ref(self->meta, text, error);
     for (size_t i = 0; i < json_array_size(versions); i++) {
         g_autoptr(json_t) group = add_rows(self, json_array_get(versions, i), error);
         if (group == NULL)

@@ -1,6 +1,7 @@
 #include "meta/listing.h"
 
 #include "meta/describe.h"
+#include "meta/guess.h"
 #include "meta/ref.h"
 
 static const struct {
@@ -41,6 +42,8 @@ static char *choose_prefix(VercdMeta *meta, const char *text, GError **error)
     if (ref == NULL)
         return vercd_fail_null(error, VERCD_ERROR_USAGE, "%s", problem->message);
     g_autoptr(json_t) artifact = vercd_artifact_get(meta, ref->artifact, error);
+    if (artifact == NULL)
+        vercd_guess_ref(meta, ref->artifact, error);
     return artifact ? g_strconcat(ref->artifact, "/", NULL) : NULL;
 }
 

@@ -1,5 +1,7 @@
 #include "meta/ref.h"
 
+#include "base/suggest.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -78,6 +80,21 @@ char *vercd_ref_format(const char *artifact, int64_t number)
                : g_strdup_printf("%s/v%" PRId64, artifact, number);
 }
 
+static void *fail_unnamed(const char *text, char **parts, GError **error)
+{
+    const char *kind = parts[0] ? vercd_closest(parts[0], VERCD_KINDS) : NULL;
+    if (kind != NULL && parts[1] != NULL && strcmp(kind, parts[0]) != 0)
+        return vercd_fail_null(error, VERCD_ERROR_INVALID,
+                               "'%s' does not name an artifact; did you mean %s%s?", text, kind,
+                               strchr(text, '/'));
+    return vercd_fail_null(
+        error, VERCD_ERROR_INVALID,
+        "'%s' does not name an artifact; write KIND/NAME or KIND/NAME/vN, "
+        "where KIND is sources, datasets, models or metrics%s",
+        text,
+        kind == NULL && g_strv_length(parts) > 1 ? "; a release starts with production/" : "");
+}
+
 VercdRef *vercd_ref_parse(const char *text, GError **error)
 {
     g_autofree char *composed = g_utf8_validate(text, -1, NULL)
@@ -93,10 +110,11 @@ VercdRef *vercd_ref_parse(const char *text, GError **error)
                                "perhaps with /MAJOR.MINOR",
                                text);
     if (length == 0 || count < length || count > length + 1)
+        return fail_unnamed(text, parts, error);
+    if (count == length && strpbrk(parts[length - 1], ":@"))
         return vercd_fail_null(error, VERCD_ERROR_INVALID,
-                               "'%s' does not name an artifact; write KIND/NAME or KIND/NAME/vN, "
-                               "where KIND is sources, datasets, models or metrics",
-                               text);
+                               "'%s' is not a valid name; a version follows a '/', as in %s",
+                               parts[length - 1], g_strdelimit(composed, ":@", '/'));
     for (guint i = 1; i < count; i++)
         if (!vercd_name_check(parts[i], error))
             return NULL;

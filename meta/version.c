@@ -116,10 +116,12 @@ bool vercd_version_has_ended(const json_t *version)
 bool vercd_version_fail_ended(const json_t *version, GError **error)
 {
     const char *ref = vercd_json_text(version, "ref");
+    bool was_aborted = vercd_json_is(version, "state", "aborted");
     return vercd_fail(error, VERCD_ERROR_BUILD_FAILED,
-                      "%s %s%s; see 'vercd log %s', and try again with 'vercd build %s'", ref,
-                      vercd_json_is(version, "state", "aborted") ? "was " : "failed: ",
-                      vercd_json_text(json_object_get(version, "build"), "error"), ref, ref);
+                      "%s %s%s; see 'vercd log %s', then %stry again with 'vercd build %s'", ref,
+                      was_aborted ? "was " : "failed: ",
+                      vercd_json_text(json_object_get(version, "build"), "error"), ref,
+                      was_aborted ? "" : "commit a fix and run 'vercd register', or ", ref);
 }
 
 /* A replica has the whole log but only some objects, so what it lacks was likely never copied. */

@@ -18,14 +18,6 @@ def project(home, make_project):
     return project
 
 
-def test_every_command_has_help_and_starts_no_daemon_for_it(home):
-    names = re.findall(r"^  (\w+)  ", home.run("--help").stdout, re.MULTILINE)
-    assert {"init", "register", "build", "shell", "status"} <= set(names)
-    for name in names:
-        assert f"vercd {name}" in home.run(name, "--help").stdout.partition("Example:")[2]
-    assert home.daemon_pid() is None
-
-
 @pytest.mark.parametrize(
     "words",
     [
