@@ -153,7 +153,7 @@ static char *describe(const Judging *self)
     if (self->failed > SHOWN_FAILURES)
         g_string_append_printf(text, "\nand %u more", self->failed - SHOWN_FAILURES);
     if (self->matched > 0)
-        g_string_append_printf(text, "%s%s of %s", self->failed ? "\nout of " : "",
+        g_string_append_printf(text, "%schecked %s of %s", self->failed ? "\n" : "",
                                vercd_format_count(self->matched, "number").text, ref);
     if (baseline != NULL)
         g_string_append_printf(text, "%s %s", self->matched ? ", against" : "\nthe baseline is",

@@ -81,8 +81,10 @@ static bool judge_outputs(Judge *self, GError **error)
         add_finding(findings, self->ref, problem->message);
     else if (problem != NULL)
         return vercd_propagate(error, &problem);
-    g_autofree char *fine = g_strdup_printf(
-        "%s verified", vercd_format_count(tree ? vercd_tree_info(tree)->files : 0, "file").text);
+    uint64_t files = tree ? vercd_tree_info(tree)->files : 0;
+    g_autofree char *fine =
+        files > 0 ? g_strdup_printf("%s verified", vercd_format_count(files, "file").text)
+                  : g_strdup("it has no files; a command must write them into $VERCD_OUT");
     add_findings(self, "outputs", findings, fine);
     return true;
 }

@@ -1,5 +1,6 @@
 #include "cli/parse.h"
 
+#include "base/suggest.h"
 #include "store/store.h"
 
 #define MOST_OPTIONS 16
@@ -114,6 +115,35 @@ static bool load_settings(Cli *cli, const Slots *slots, GError **error)
     return true;
 }
 
+/* The option that the first unknown one in argv is like, or NULL. */
+static const char *guess_option(const Command *command, char **argv)
+{
+    g_autoptr(GArray) options = cli_list_options(command);
+    g_autofree const char **names = g_new0(const char *, options->len + 1);
+    for (guint i = 0; i < options->len; i++)
+        names[i] = g_array_index(options, Option, i).name;
+    for (char **word = argv; *word; word++) {
+        if (!g_str_has_prefix(*word, "--"))
+            continue;
+        g_autofree char *name = g_strndup(*word + 2, strcspn(*word + 2, "="));
+        if (!g_strv_contains(names, name))
+            return vercd_closest(name, names);
+    }
+    return NULL;
+}
+
+static bool fail_to_parse(const Command *command, char **argv, const GError *problem,
+                          GError **error)
+{
+    const char *meant =
+        problem->code == G_OPTION_ERROR_UNKNOWN_OPTION ? guess_option(command, argv) : NULL;
+    if (meant != NULL)
+        return vercd_fail(error, VERCD_ERROR_USAGE, "%s; did you mean --%s? See 'vercd %s --help'",
+                          problem->message, meant, command->name);
+    return vercd_fail(error, VERCD_ERROR_USAGE, "%s; see 'vercd %s --help'", problem->message,
+                      command->name);
+}
+
 bool cli_parse(Cli *cli, char **argv, GError **error)
 {
     const Command *command = cli->command;
@@ -129,13 +159,12 @@ bool cli_parse(Cli *cli, char **argv, GError **error)
     g_auto(GStrv) words = g_strdupv(argv);
     g_autoptr(GError) problem = NULL;
     if (!g_option_context_parse_strv(context, &words, &problem))
-        return vercd_fail(error, VERCD_ERROR_USAGE, "%s; see 'vercd %s --help'", problem->message,
-                          command->name);
+        return fail_to_parse(command, argv, problem, error);
     char **operands = slots.options[MOST_OPTIONS - 1].list;
     cli->operands = operands ? g_strdupv(operands) : g_new0(char *, 1);
     int count = (int)g_strv_length(cli->operands);
     if (count < command->least || (command->most != MANY && count > command->most))
-        return vercd_fail(error, VERCD_ERROR_USAGE, "write 'vercd %s%s%s', as in '%s'",
+        return vercd_fail(error, VERCD_ERROR_USAGE, "write: vercd %s%s%s\n       as in: %s",
                           command->name, *command->operands ? " " : "", command->operands,
                           command->example);
 

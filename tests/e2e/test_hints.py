@@ -66,6 +66,7 @@ def test_a_build_that_leaves_no_files_says_where_they_go(home, make_project):
     home.register(make_project(spec({"models/lost": "echo 1 > weights", "models/kept": WRITE})))
     assert "models/lost/v1 has no files" in home.run("build", "models/lost").stderr
     assert "warning" not in home.run("build", "models/kept").stderr
+    assert "it has no files" in home.run("validate", "models/lost").stdout
 
 
 def test_a_failed_build_gives_its_cause_once_and_says_that_a_fix_is_registered(home, make_project):
@@ -76,3 +77,9 @@ def test_a_failed_build_gives_its_cause_once_and_says_that_a_fix_is_registered(h
 
 def test_a_wrong_choice_is_named_as_its_option_is(home):
     assert "'state' cannot be 'bilt'" in home.refuses("ls", "--state", "bilt", status=2)
+
+
+def test_a_mistyped_option_is_answered_with_the_one_like_it(home):
+    assert "did you mean --dry-run?" in home.refuses("gc", "--json", "--dryrun", status=2)
+    assert "you mean" not in home.refuses("gc", "--frobnicate", status=2)
+    assert "as in: vercd tag models/" in home.refuses("tag", status=2)

@@ -49,6 +49,6 @@ def test_every_command_has_an_example_that_parses(home):
         assert found, f"{name} has no example"
         done = home.run(*shlex.split(found[1]), status=None)
         if name in ("stop", "unmount", "split", "work"):  # these read no settings, and are local
-            assert not re.search("--help|write 'vercd", done.stderr), done.stderr
+            assert not re.search("--help|as in:", done.stderr), done.stderr
         else:
             assert done.returncode == 1 and "config.ini" in done.stderr, (example, done.stderr)
