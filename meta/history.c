@@ -1,5 +1,6 @@
 #include "meta/history.h"
 
+#include "meta/guess.h"
 #include "meta/ref.h"
 #include "meta/version.h"
 
@@ -17,10 +18,13 @@ static json_t *events_of(VercdMeta *meta, const char *subject, size_t limit, GEr
 
 static json_t *find_subject(VercdMeta *meta, const VercdRef *ref, const char *text, GError **error)
 {
-    if (ref->selector == NULL)
-        return vercd_artifact_get(meta, ref->artifact, error);
-    json_t *numbered = vercd_version_numbered(meta, ref->artifact, ref->number, NULL);
-    return numbered ? numbered : vercd_version_resolve(meta, text, error);
+    json_t *subject = ref->selector ? vercd_version_numbered(meta, ref->artifact, ref->number, NULL)
+                                    : vercd_artifact_get(meta, ref->artifact, error);
+    if (subject == NULL && ref->selector != NULL)
+        subject = vercd_version_resolve(meta, text, error);
+    if (subject == NULL)
+        vercd_guess_ref(meta, text, error);
+    return subject;
 }
 
 json_t *vercd_history(VercdMeta *meta, const char *of, size_t limit, GError **error)

@@ -20,7 +20,7 @@ def test_a_mistyped_ref_is_answered_with_the_one_like_it(home, make_project):
         ("shop/classifier", "starts with production/", 2),
     ):
         assert home.refuses("show", typed, status=status).endswith(f" {meant}\n")
-    for command in ("build", "ls", "compare"):
+    for command in ("build", "ls", "compare", "history"):
         assert "Did you mean models/classifier?" in home.refuses(command, "models/clasifier")
     for typed in ("models/detector", "models/classifier/2", "models/classifier/ready"):
         assert "you mean" not in home.refuses("show", typed)
