@@ -236,7 +236,9 @@ static void warn_of_untracked(VercdProject *self, const VercdDraft *draft, const
     }
     g_autofree char *names = vercd_code_name_some(code);
     if (code->len > 0)
-        vercd_progress_note(self->progress, "warning: %s will not see what git does not track: %s",
+        vercd_progress_note(self->progress,
+                            "warning: %s will not see what git does not track: %s; "
+                            "'git add' and commit what it needs",
                             draft->artifact, names);
 }
 
