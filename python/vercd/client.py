@@ -27,16 +27,16 @@ LOG_CHARACTERS = 4000
 
 def split_ref(text: str) -> tuple[list[str], str]:
     """The parts of text that name a version, or as many as it has, and the path that follows."""
-    length = 4 if text.startswith("production/") else 3
-    parts = text.strip("/").split("/", length)
-    return parts[:length], "".join(parts[length:])
+    parts = [part for part in text.split("/") if part] or [""]
+    length = 4 if parts[0] == "production" else 3
+    return parts[:length], "/".join(parts[length:])
 
 
 def route(ref: Ref, action: str = "") -> str:
     parts, inside = split_ref(str(ref))
     length = 4 if parts[0] == "production" else 3
     kinds = ("sources", "datasets", "models", "metrics", "production")
-    if inside or len(parts) < length - 1 or parts[0] not in kinds or "" in parts:
+    if inside or len(parts) < length - 1 or parts[0] not in kinds or "//" in str(ref):
         raise Error(f"'{ref}' is no REF; write KIND/NAME or KIND/NAME/vN, as in models/a", "usage")
     return quote("/".join(["/v1", *(parts + ["latest"])[:length]]) + action)
 
@@ -113,6 +113,8 @@ class Client:
                 f"{self.daemon} has no mount here; read vercd://{ref}/... through fsspec", "usage"
             )
         parts, inside = split_ref(str(ref))
+        if os.path.normpath(inside).split("/")[0] == "..":
+            raise Error(f"'{ref}' leads out of the version; name the other one itself", "usage")
         version = self.show("/".join(parts))
         if version.state != "built" or version.lifecycle == "retired":
             self.build(version, yes=yes, retry=False)
@@ -139,11 +141,7 @@ class Client:
         `set` makes experiments: {"models/classifier:lr": [0.01, 0.1]}. Each version's `info` says
         whether it is "new", and its "reasons".
         """
-        settings = [
-            f"{name}={json.dumps(value) if isinstance(value, bool) else value}"
-            for name, values in (set or {}).items()
-            for value in (values if _is_several(values) else [values])  # type: ignore[attr-defined]
-        ]
+        settings = [text for axis in (set or {}).items() for text in _settings(*axis)]
         arguments = self._caller() | {"folder": self._place(folder), "refs": _texts(refs)}
         arguments |= {"set": settings or None, "rev": rev, "dirty": dirty, "fresh": fresh}
         result = self.call("POST", "/v1/register", take_over=take_over, **arguments)
@@ -276,8 +274,11 @@ class Client:
         return pandas.DataFrame(_columns(result), index=index)
 
 
-def _is_several(values: object) -> bool:
-    return isinstance(values, Iterable) and not isinstance(values, str)
+def _settings(name: str, given: object) -> list[str]:
+    values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not values:
+        raise Error(f"set has no values for '{name}'; give at least one, or leave it out", "usage")
+    return [f"{name}={json.dumps(one) if isinstance(one, bool) else one}" for one in values]
 
 
 def _is_utf8(text: str) -> bool:

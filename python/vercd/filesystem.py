@@ -75,15 +75,27 @@ class VercdFileSystem(AbstractFileSystem):  # type: ignore[misc]
             self.resolved.setdefault(named, self.client.show(named).ref)
         return named, self.resolved[named], inside
 
+    def _show_again(self, ref: str) -> Json:
+        """A version that goes while it is read must not seem merely to have fewer files."""
+        try:
+            return self.client.show(ref).info
+        except NotFound as error:
+            raise Error(str(error), "gone") from None
+
     def _list(self, ref: str, inside: str, build: bool, **paging: Any) -> Json:
         try:
             return self.client.call("GET", route(ref, "/files"), path=inside, **paging)
+        except NotFound:
+            self._show_again(ref)
+            raise
         except NotBuilt as unbuilt:
-            recipe = self.client.show(ref).info.get("recipe", {})
+            recipe = self._show_again(ref).get("recipe", {})
             if not (build and self.may_build and recipe.get("lazy", True)):
                 raise
             try:
                 self.client.build(ref, retry=False)
+            except (NotFound, OSError) as error:
+                raise Error(f"{ref} was not built: {error}") from None
             except Error as error:
                 if error.code == "denied":
                     raise NotBuilt(f"{unbuilt} ({error})") from None

@@ -6,6 +6,7 @@ import http.client
 import ipaddress
 import json
 import os
+import re
 import socket
 import ssl
 import subprocess
@@ -108,7 +109,8 @@ class Remote:
 
     def __post_init__(self) -> None:
         place = urlsplit(self.url)
-        if place.scheme not in ("http", "https") or not place.hostname or place.username:
+        is_plain = re.fullmatch(r"(\[[^]]+]|[^:@]+)(:[0-9]+)?", place.netloc)
+        if place.scheme not in ("http", "https") or not place.hostname or not is_plain:
             raise Error("the daemon's URL must have the form https://HOST:PORT", "usage")
         if place.scheme == "http" and not _is_loopback(place.hostname):
             raise Error(f"{self.url} would get the token in the clear; use https://", "usage")
@@ -150,7 +152,24 @@ def _is_loopback(host: str) -> bool:
 
 @functools.cache
 def _tls_context(ca_file: str | None) -> ssl.SSLContext:
-    return ssl.create_default_context(cafile=ca_file)
+    try:
+        return ssl.create_default_context(cafile=ca_file and os.path.expanduser(ca_file))
+    except OSError as error:
+        raise Error(
+            f"cannot read certificates from {ca_file} ({error.strerror}); ca_file or "
+            "VERCD_CA_BUNDLE must name a PEM file",
+            "usage",
+        ) from None
+
+
+def _read_token(file: str) -> str:
+    try:
+        return Path(file).expanduser().read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise Error(
+            f"cannot read {file} ({error.strerror}); set VERCD_TOKEN_FILE to a copy of a token",
+            "usage",
+        ) from None
 
 
 Daemon = Local | Remote
@@ -165,7 +184,7 @@ def find_daemon(url: str | None, token: str | None, ca_file: str | None) -> Daem
     if token is None and url == own_url:
         token = os.environ.get("VERCD_TOKEN")
         if not token and (file := os.environ.get("VERCD_TOKEN_FILE")):
-            token = Path(file).expanduser().read_text(encoding="utf-8-sig")
+            token = _read_token(file)
     return Remote(url, (token or "").strip(), ca_file or os.environ.get("VERCD_CA_BUNDLE") or None)
 
 

@@ -337,3 +337,49 @@ def test_a_remote_daemon_gets_none_of_the_callers_variables(home, make_project, 
     monkeypatch.setenv("KEY", "the caller's")
     with pytest.raises(vercd.Error, match="no value"):
         vercd.Client(api.url, api.token).build("models/m")
+
+
+def test_a_path_stays_in_its_version_however_its_slashes_are_typed(home, tmp_path):
+    home.add("sources/s", write_tree(tmp_path / "data", {"etc/f": "x"}))
+    for text in ("sources/s/v1//etc", "/sources/s/latest/etc/", "sources//s/v1/etc"):
+        assert vercd.path(text) == home.mountpoint / "sources/s/v1/etc"
+    with pytest.raises(vercd.Error, match="leads out"):
+        vercd.path("sources/s/v1/../latest")
+
+
+def test_a_mistake_in_the_settings_is_named_and_never_an_empty_folder(laptop, monkeypatch):
+    for key, value in {"ca_file": "~/absent.pem", "endpoint_url": "https://127.0.0.1:x"}.items():
+        with pytest.raises(vercd.Error, match="absent.pem|HOST:PORT") as caught:
+            fsspec.filesystem("vercd", **laptop | {key: value}).find("sources")
+        assert caught.value.code == "usage"
+    monkeypatch.setenv("VERCD_URL", laptop["endpoint_url"])
+    monkeypatch.setenv("VERCD_TOKEN_FILE", "absent")
+    with pytest.raises(vercd.Error, match="VERCD_TOKEN_FILE"):
+        fsspec.filesystem("vercd").find("sources")
+
+
+def test_a_version_that_is_deleted_during_a_walk_is_an_error(home, tmp_path):
+    home.add("sources/s", write_tree(tmp_path / "data", {"a/f": "x", "b/f": "y"}))
+    walk = fsspec.filesystem("vercd").walk("sources/s/v1")
+    assert next(walk)[1] == ["a", "b"]
+    vercd.Client().call("DELETE", "/v1/sources/s/v1")
+    with pytest.raises(vercd.Error, match="deleted"):
+        list(walk)
+
+
+def test_a_version_whose_manifest_is_lost_is_an_error(home, make_home, tmp_path, monkeypatch):
+    home.add("sources/s", write_tree(tmp_path / "data", {f"a/{n}": "x" for n in range(3000)}))
+    other = make_home(VERCD_STORE=str(home.store))
+    for path in home.store.rglob("*"):
+        if path.is_file() and path.relative_to(home.store).parts[0] not in ("log", "vercd.json"):
+            path.unlink()
+    api = serve(other)
+    with pytest.raises(vercd.Error) as caught:
+        fsspec.filesystem("vercd", endpoint_url=api.url, token=api.token).find("sources/s/v1")
+    assert caught.value.code == "damaged"
+
+
+def test_a_sweep_over_no_values_registers_nothing(project):
+    with pytest.raises(vercd.Error, match="no values"):
+        vercd.register(folder=project.folder, set={"models/m:lr": []})
+    assert vercd.versions() == []
