@@ -83,6 +83,18 @@ static bool validate(const VercdValidation *asked, GError **error)
     return verdict != NULL;
 }
 
+/* The answer is in the log. The heartbeat tells an asker whose engine has forgotten the job. */
+static void say_reproduced(const VercdWorkshop *workshop, const json_t *version)
+{
+    g_autofree char *path = vercd_journal_path(workshop, version);
+    VercdJournal *journal = vercd_journal_new(path);
+    VercdHeartbeat *heartbeat =
+        vercd_heartbeat_start(workshop, vercd_ticket_beat(workshop->ticket, 0).text, journal);
+    vercd_heartbeat_conclude(heartbeat, "");
+    vercd_heartbeat_free(heartbeat);
+    vercd_journal_free(journal);
+}
+
 static bool work(VercdDaemon *daemon, GError **error)
 {
     const VercdWorkshop *workshop = &daemon->workshop;
@@ -117,6 +129,8 @@ static bool work(VercdDaemon *daemon, GError **error)
                         error);
     g_autoptr(json_t) answer =
         vercd_reproduce(workshop, slots, version, recipe, terms, progress, error);
+    if (answer != NULL)
+        say_reproduced(workshop, version);
     return answer != NULL;
 }
 

@@ -24,6 +24,7 @@ struct VercdDispatch {
     json_t *ticket, *recipe;
     VercdJournal *journal;
     GArray *parts;
+    GPtrArray *items; /* NULL unless they are shared out */
     bool has_looked, has_submitted;
     double started, reached, next_look; /* reached: when the engine last answered */
     VercdDispatchState state;
@@ -46,20 +47,23 @@ static void add_part(VercdDispatch *self, unsigned share)
     g_array_append_val(self->parts, part);
 }
 
+static bool has_items_left(const VercdDispatch *self, unsigned share)
+{
+    for (guint at = share; at < self->items->len; at += self->executor->jobs)
+        if (!vercd_items_is_done(self->meta, self->items->pdata[at]))
+            return true;
+    return false;
+}
+
 /* Only the shares that have something to run get a job. */
 static bool deal_items(VercdDispatch *self, GError **error)
 {
-    g_autoptr(GPtrArray) items = vercd_items_list(self->meta, self->recipe, error);
-    unsigned shares = self->executor->jobs;
-    vercd_json_set_int(self->ticket, "shares", shares);
-    for (unsigned share = 0; items != NULL && share < shares; share++) {
-        guint at = share;
-        while (at < items->len && vercd_items_is_done(self->meta, items->pdata[at]))
-            at += shares;
-        if (at < items->len)
+    self->items = vercd_items_list(self->meta, self->recipe, error);
+    vercd_json_set_int(self->ticket, "shares", self->executor->jobs);
+    for (unsigned share = 0; self->items != NULL && share < self->executor->jobs; share++)
+        if (has_items_left(self, share))
             add_part(self, share);
-    }
-    return items != NULL;
+    return self->items != NULL;
 }
 
 VercdDispatch *vercd_dispatch_new(VercdExecutor *executor, json_t *ticket, json_t *recipe,
@@ -94,6 +98,7 @@ void vercd_dispatch_free(VercdDispatch *self)
     json_decref(self->ticket);
     json_decref(self->recipe);
     g_array_unref(self->parts);
+    g_clear_pointer(&self->items, g_ptr_array_unref);
     g_free(self);
 }
 
@@ -169,6 +174,17 @@ static void tell(VercdDispatch *self, Part *part, const json_t *job)
     part->news = g_steal_pointer(&news);
 }
 
+/* An engine forgets a job a while after its end, perhaps before it is asked again; then only the
+ * store can tell. A build that is not shared shows in its version, which the caller looks at. */
+static bool left_its_result(const VercdDispatch *self, const Part *part)
+{
+    if (is_shared(self))
+        return !has_items_left(self, part->share);
+    g_auto(VercdBeat) beat = {0};
+    return vercd_heartbeat_read(self->meta, vercd_ticket_beat(self->ticket, 0).text, &beat, NULL) &&
+           beat.verdict != NULL;
+}
+
 /* A pending job is the one to show, since its reason may call for action. */
 static bool review(VercdDispatch *self, const json_t *jobs, GError **error)
 {
@@ -178,9 +194,8 @@ static bool review(VercdDispatch *self, const json_t *jobs, GError **error)
     for (guint i = 0; i < self->parts->len; i++) {
         Part *part = part_at(self, i);
         const json_t *job = json_object_get(jobs, part->name);
-        /* An engine forgets a job a while after its end, when others may still be running. */
         if (vercd_json_is(job, "state", "done") ||
-            (job == NULL && g_strcmp0(part->news, "") == 0)) {
+            (job == NULL && (g_strcmp0(part->news, "") == 0 || left_its_result(self, part)))) {
             g_free(part->news);
             part->news = g_strdup("");
             continue;
@@ -268,8 +283,11 @@ static bool take_verdict(VercdDispatch *self, char **verdict, GError **error)
     g_auto(VercdBeat) beat = {0};
     if (!vercd_heartbeat_read(self->meta, id.text, &beat, error))
         return false;
-    vercd_beat_copy_log(&beat, &part_at(self, 0)->copied, self->journal);
+    if (self->journal != NULL)
+        vercd_beat_copy_log(&beat, &part_at(self, 0)->copied, self->journal);
     vercd_heartbeat_remove(self->meta, id.text);
+    if (verdict == NULL)
+        return true;
     *verdict = g_steal_pointer(&beat.verdict);
     return *verdict != NULL ||
            vercd_fail(error, VERCD_ERROR_FAILED,
@@ -291,7 +309,7 @@ bool vercd_dispatch_run(VercdExecutor *executor, const char *task, const json_t 
     for (VercdDispatchState job = {0}; vercd_dispatch_step(self, &job, error);
          vercd_sleep(STEP_SECONDS)) {
         if (job.is_over)
-            return verdict == NULL || take_verdict(self, verdict, error);
+            return take_verdict(self, verdict, error);
         vercd_progress_detail(progress, job.detail);
         if (!vercd_progress_add(progress, 0, error))
             break;

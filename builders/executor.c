@@ -159,7 +159,9 @@ json_t *vercd_executor_ticket(const VercdExecutor *self, const char *task, const
         "recipe", vercd_trust_key(version), "task", task);
     vercd_json_set_string(ticket, "clusters", clusters);
     json_object_set_new(ticket, "hidden", json_array());
-    for (const char *const *folder = workshop->hidden; has_files && *folder; folder++)
+    /* A container under Slurm often has the user's home. */
+    for (const char *const *folder = workshop->hidden; !self->engine->needs_image && *folder;
+         folder++)
         json_array_append_new(json_object_get(ticket, "hidden"), vercd_json_message(*folder));
     vercd_json_copy(ticket, terms, VERCD_KEYS("secrets", has_files ? "tools" : NULL, "checkout"));
     return ticket;

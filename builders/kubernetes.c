@@ -257,6 +257,7 @@ static bool tie_secret(const VercdExecutor *self, const char *secret, const json
 
 static bool submit(const VercdExecutor *self, const VercdOrder *order, GError **error)
 {
+    json_array_append_new(json_object_get(order->ticket, "hidden"), json_string(TICKET_FOLDER));
     VercdHex submission = vercd_random_hex();
     g_autofree char *secret = g_strdup_printf("%s-%.8s", order->name, submission.text);
     g_autoptr(json_t) labels =

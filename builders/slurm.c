@@ -58,6 +58,14 @@ static bool is_alive(const json_t *job)
     return vercd_json_is(job, "state", "pending") || vercd_json_is(job, "state", "running");
 }
 
+/* Any user can give a job this name, and any working folder, which would then be removed. */
+static bool is_own_folder(const char *folder, const char *name, const char *own_jobs)
+{
+    g_autofree char *start = g_strdup_printf("%s/%s-", own_jobs, name);
+    return !strchr(name, '/') && g_str_has_prefix(folder, start) &&
+           !strchr(folder + strlen(start), '/');
+}
+
 /* Of the jobs of one name, the oldest that is under way counts, or else the newest. */
 static void note_job(json_t *jobs, char *const *fields, const char *own_jobs)
 {
@@ -67,8 +75,8 @@ static void note_job(json_t *jobs, char *const *fields, const char *own_jobs)
                           strcmp(state, "failed") == 0    ? fields[2]
                           : strcmp(state, "pending") == 0 ? fields[3]
                                                           : fields[4]);
-    g_autofree char *above = g_path_get_dirname(fields[5]);
-    vercd_json_set_string(job, "folder", strcmp(above, own_jobs) == 0 ? fields[5] : NULL);
+    vercd_json_set_string(job, "folder",
+                          is_own_folder(fields[5], fields[1], own_jobs) ? fields[5] : NULL);
     if (is_alive(json_object_get(jobs, fields[1])))
         json_decref(job);
     else
