@@ -14,7 +14,7 @@ from servers.common import make_certificate, tool, wait_until_ready
 
 IMAGE = "localhost/vercd:test"
 PROGRAMS = ("bash", "sh", "cat", "ls", "ln", "sleep", "touch", "env")
-CONTROLLERS = "job,garbagecollector,nodelifecycle,podgc"
+CONTROLLERS = "job,garbagecollector,podgc"
 TOKEN = "test-token"
 # The kubelet insists on these values, so it is shown files that hold them.
 KERNEL_SETTINGS = {
@@ -78,8 +78,10 @@ class Kubernetes(Cluster):
             "HOME": str(self.folder),
         }
         self._cover_machine()
-        self._start_control_plane()
-        self._start_node()
+        self._start_api()
+        self._start_runtime()
+        self._start_controllers()
+        self._start_kubelet()
         wait_until_ready(self._check_ready, self.daemons.values())
 
     def _cover_machine(self):
@@ -111,7 +113,7 @@ class Kubernetes(Cluster):
     def _spawn_part(self, name, *flags):
         self.spawn(name, tool("kubernetes", f"bin/{name}"), *flags)
 
-    def _start_control_plane(self):
+    def _start_api(self):
         folder = self.folder
         make_certificate(folder / "tls.crt", folder / "tls.key")
         (folder / "tokens").write_text(f"{TOKEN},admin,admin,system:masters\n")
@@ -136,10 +138,12 @@ class Kubernetes(Cluster):
             "--service-account-issuer=https://127.0.0.1:6443",
             "--service-cluster-ip-range=198.51.100.0/24",
             "--kubelet-preferred-address-types=InternalIP",
-            "--disable-admission-plugins=ServiceAccount",
+            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
         )
+
+    def _start_controllers(self):
         wait_until_ready(lambda: self.kubectl("get", "--raw=/readyz"), self.daemons.values())
-        flags = [f"--kubeconfig={folder}/kubeconfig", "--leader-elect=false", "--secure-port=0"]
+        flags = [f"--kubeconfig={self.folder}/kubeconfig", "--leader-elect=false", "--secure-port=0"]
         self._spawn_part("kube-scheduler", *flags)
         self._spawn_part(
             "kube-controller-manager",
@@ -148,7 +152,7 @@ class Kubernetes(Cluster):
             "--flex-volume-plugin-dir=/run/volume-plugins",
         )
 
-    def _start_node(self):
+    def _start_runtime(self):
         folder = self.folder
         (folder / "containerd.toml").write_text(CONTAINERD.format(folder=folder, image=IMAGE))
         # A node is ready only with a network plugin, though no pod here uses it.
@@ -160,6 +164,9 @@ class Kubernetes(Cluster):
         self._pack_image(folder / "image.tar")
         load = ("images", "import", folder / "image.tar")
         wait_until_ready(lambda: self.ctr(*load), self.daemons.values())
+
+    def _start_kubelet(self):
+        folder = self.folder
         (folder / "kubelet.json").write_text(json.dumps(KUBELET))
         self._spawn_part(
             "kubelet",
@@ -192,7 +199,8 @@ class Kubernetes(Cluster):
 
     def _check_ready(self):
         nodes = self.list("nodes")
-        if not nodes or nodes[0]["spec"].get("taints"):
+        conditions = nodes[0]["status"]["conditions"] if nodes else []
+        if not any(part["type"] == "Ready" and part["status"] == "True" for part in conditions):
             raise RuntimeError(f"the node is not ready: {nodes}")
 
     def kubectl(self, *arguments):
