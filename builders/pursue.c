@@ -37,13 +37,13 @@ typedef struct {
 
 static void clear_state(State *self)
 {
-    /* Jobs that have started see the log for themselves, and keep the items that they finished. */
-    if (self->dispatch != NULL &&
-        (vercd_version_is_built(self->version) ||
-         vercd_json_int(self->version, "ended") > vercd_json_int(self->mandate, "retry"))) {
+    bool has_ended =
+        vercd_json_int(self->version, "ended") > vercd_json_int(self->mandate, "retry");
+    if (self->dispatch != NULL && (has_ended || vercd_version_is_built(self->version)))
         vercd_dispatch_copy_logs(self->dispatch);
+    /* Jobs that have started see the log for themselves, and keep the items that they finished. */
+    if (self->dispatch != NULL && has_ended)
         vercd_dispatch_withdraw(self->dispatch, false);
-    }
     g_clear_pointer(&self->dispatch, vercd_dispatch_free);
     g_clear_pointer(&self->slot, vercd_slot_free);
     json_decref(self->version);

@@ -143,7 +143,11 @@ class Kubernetes(Cluster):
 
     def _start_controllers(self):
         wait_until_ready(lambda: self.kubectl("get", "--raw=/readyz"), self.daemons.values())
-        flags = [f"--kubeconfig={self.folder}/kubeconfig", "--leader-elect=false", "--secure-port=0"]
+        flags = [
+            f"--kubeconfig={self.folder}/kubeconfig",
+            "--leader-elect=false",
+            "--secure-port=0",
+        ]
         self._spawn_part("kube-scheduler", *flags)
         self._spawn_part(
             "kube-controller-manager",
