@@ -60,5 +60,7 @@ bool vercd_logs_send(const VercdWorkshop *workshop, VercdScheduler *scheduler,
     if (size == 0 && vercd_json_is(now, "state", "registered"))
         vercd_progress_note(
             progress, "%s has no log, since it is not built; 'vercd build %s' builds it", ref, ref);
+    else if (size == 0 && vercd_version_is_built(now))
+        vercd_progress_note(progress, "%s has no log: no command ran, or it printed nothing", ref);
     return true;
 }

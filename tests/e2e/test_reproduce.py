@@ -87,6 +87,7 @@ def test_upstream_judges_each_step_on_its_recorded_inputs(home, make_project):
         ("models/m/v1", True),
         ("metrics/x/v1", True),
     ]
+    assert "has no log: no command ran" in home.run("log", "sources/s").stderr
     assert "has no recipe" in home.refuses("reproduce", "sources/s")
 
 
