@@ -94,10 +94,8 @@ static char *check_credentials(Patient *self, GError **error)
         return g_strdup_printf("%s does not exist yet; the first command creates it", store->url);
     g_autoptr(GError) problem = NULL;
     g_autoptr(GBytes) header = vercd_store_get(store, "vercd.json", VERCD_MIB, &problem);
-    if (header == NULL && !vercd_error_is(problem, VERCD_ERROR_NOT_FOUND)) {
-        vercd_propagate(error, &problem);
+    if (header == NULL && !vercd_allow_absent(error, &problem))
         return NULL;
-    }
     self->store = g_steal_pointer(&store);
     return g_strdup_printf("%s answers, and lets you read", self->store->url);
 }

@@ -125,7 +125,7 @@ static json_t *reproduce(const VercdCall *call, GError **error)
     size_t index = 0;
     json_t *next = NULL;
     json_array_foreach (versions, index, next)
-        if (vercd_version_check_kept(next, NULL))
+        if (vercd_version_is_kept(next))
             json_array_append(refs, json_object_get(next, "ref"));
     return versions ? json_pack("{ss sO}", "ref", vercd_json_text(version, "ref"), "refs", refs)
                     : NULL;

@@ -382,20 +382,13 @@ json_t *vercd_schedules_list(VercdSchedules *self)
     return list;
 }
 
-static int compare_starts(gconstpointer a, gconstpointer b)
-{
-    int64_t left = vercd_json_int(*(json_t *const *)a, "started"),
-            right = vercd_json_int(*(json_t *const *)b, "started");
-    return (left > right) - (left < right);
-}
-
 json_t *vercd_schedules_runs(VercdSchedules *self, const char *name, size_t limit, GError **error)
 {
     Entry *entry = NULL;
     VERCD_LOCK(&self->lock);
     if (name != NULL && find(self, name, error) == NULL)
         return NULL;
-    g_autoptr(GPtrArray) runs = g_ptr_array_new();
+    json_t *runs = json_array();
     FOR_EACH_ENTRY(self, entry)
     {
         if (name != NULL && strcmp(name, name_of(entry)) != 0)
@@ -405,12 +398,9 @@ json_t *vercd_schedules_runs(VercdSchedules *self, const char *name, size_t limi
             json_t *run =
                 vercd_schedule_load_run(self->daemon->settings, name_of(entry), last - back);
             if (run != NULL)
-                g_ptr_array_add(runs, run);
+                json_array_append_new(runs, run);
         }
     }
-    g_ptr_array_sort(runs, compare_starts);
-    json_t *list = json_array();
-    for (guint i = 0; i < runs->len; i++)
-        json_array_append_new(list, runs->pdata[i]);
-    return list;
+    vercd_json_sort_by(runs, "started");
+    return runs;
 }

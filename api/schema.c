@@ -69,12 +69,6 @@ static bool check_number(const Check *self, GError **error)
     return true;
 }
 
-static char *join(const json_t *words)
-{
-    g_autofree const char **strings = vercd_json_strings(words);
-    return g_strjoinv(", ", (char **)strings);
-}
-
 static bool check_text(const Check *self, GError **error)
 {
     const char *text = json_string_value(self->value),
@@ -89,7 +83,7 @@ static bool check_text(const Check *self, GError **error)
         return vercd_fail(error, VERCD_ERROR_USAGE, "'%s' must be %s", self->name,
                           vercd_json_text(self->schema, "title"));
     const json_t *choices = json_object_get(self->schema, "enum");
-    g_autofree char *listed = join(choices);
+    g_autofree char *listed = vercd_json_join(choices, ", ");
     return choices == NULL || vercd_json_contains(choices, text) ||
            vercd_fail(error, VERCD_ERROR_USAGE, "'%s' cannot be '%.200s'; choose from %s",
                       self->name, text, listed);
@@ -125,7 +119,7 @@ static bool check_member(const Check *self, const char *key, const json_t *membe
     if (!json_is_false(schema))
         return vercd_schema_check(self->document, schema, member, name, error);
     g_autoptr(json_t) keys = vercd_json_keys(known);
-    g_autofree char *listed = join(keys);
+    g_autofree char *listed = vercd_json_join(keys, ", ");
     return vercd_fail(error, VERCD_ERROR_USAGE, "there is no argument '%.200s'; this takes %s",
                       name, *listed ? listed : "none");
 }

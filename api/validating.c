@@ -70,7 +70,7 @@ static void add_holders(VercdMeta *meta, const Candidate *candidate, json_t *set
         for (const char *const *key = VERCD_KEYS("version", "baseline_version"); *key; key++) {
             const char *ref = vercd_json_string(binding, *key);
             g_autoptr(json_t) holder = ref ? vercd_version_get(meta, ref, NULL) : NULL;
-            if (holder && !vercd_version_is_built(holder) && vercd_version_check_kept(holder, NULL))
+            if (holder && !vercd_version_is_built(holder) && vercd_version_is_kept(holder))
                 json_object_set_new(set, ref, json_true());
         }
     }

@@ -61,6 +61,14 @@ static inline bool vercd_check_kept(const GError *kept, GError **error)
 /* False for a NULL error. */
 bool vercd_error_is(const GError *error, VercdError code);
 
+/* After a look-up of what may be absent: true if *cause is NULL or VERCD_ERROR_NOT_FOUND, and then
+ * left as it is. Otherwise as vercd_propagate. */
+static inline bool vercd_allow_absent(GError **error, GError **cause)
+{
+    return *cause == NULL || vercd_error_is(*cause, VERCD_ERROR_NOT_FOUND) ||
+           vercd_propagate(error, cause);
+}
+
 /* The code's name in JSON replies, and back. An unknown name is VERCD_ERROR_FAILED. */
 const char *vercd_error_name(const GError *error);
 VercdError vercd_error_from_name(const char *name);

@@ -75,6 +75,29 @@ bool vercd_json_contains(const json_t *array, const char *text)
     return g_strv_contains(strings, text);
 }
 
+char *vercd_json_join(const json_t *array, const char *separator)
+{
+    g_autofree const char **strings = vercd_json_strings(array);
+    return g_strjoinv(separator, (char **)strings);
+}
+
+static int compare_at(gconstpointer a, gconstpointer b, void *key)
+{
+    int64_t left = vercd_json_int(*(json_t *const *)a, key),
+            right = vercd_json_int(*(json_t *const *)b, key);
+    return (left > right) - (left < right);
+}
+
+void vercd_json_sort_by(json_t *array, const char *key)
+{
+    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+    for (size_t i = 0; i < json_array_size(array); i++)
+        g_ptr_array_add(sorted, json_incref(json_array_get(array, i)));
+    g_ptr_array_sort_with_data(sorted, compare_at, (char *)key);
+    for (guint i = 0; i < sorted->len; i++)
+        json_array_set_new(array, i, sorted->pdata[i]);
+}
+
 GBytes *vercd_json_encode(const json_t *value)
 {
     char *text = json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY |

@@ -28,6 +28,10 @@ void vercd_json_copy(json_t *to, const json_t *from, const char *const *keys);
 /* The strings of an array, borrowed, and then NULL. Free the result with g_free. */
 const char **vercd_json_strings(const json_t *array);
 bool vercd_json_contains(const json_t *array, const char *text);
+/* The strings of an array, with separator between them. */
+char *vercd_json_join(const json_t *array, const char *separator);
+/* Orders an array of objects by their integer at key, least first. Equals keep their order. */
+void vercd_json_sort_by(json_t *array, const char *key);
 /* The keys of an object, which may be NULL, as an array. */
 json_t *vercd_json_keys(const json_t *object);
 

@@ -162,7 +162,7 @@ static json_t *find_metrics(VercdMeta *meta, const char *name, const char *model
         if (metrics == NULL || !read_measure(meta, metrics, model, &own, error))
             return NULL;
         bool is_active = vercd_json_is(metrics, "lifecycle", "active");
-        int64_t merit = 16 * is_active + 8 * vercd_version_check_kept(metrics, NULL) +
+        int64_t merit = 16 * is_active + 8 * vercd_version_is_kept(metrics) +
                         4 * (strcmp(own.method.text, wanted.method.text) == 0) +
                         2 * !vercd_json_bool(metrics, "experiment") + !own.is_dirty,
                 rank = (merit << 32) + vercd_json_int(metrics, "number");
@@ -217,9 +217,9 @@ static bool bind_baseline_metrics(VercdMeta *meta, const json_t *version, const 
     g_autoptr(GError) problem = NULL;
     g_autoptr(json_t) found =
         find_metrics(meta, vercd_json_text(own, "artifact"), model, &other, &problem);
-    if (found == NULL && !vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
-        return vercd_propagate(error, &problem);
-    bool is_alike = found && vercd_version_check_kept(found, NULL) &&
+    if (found == NULL && !vercd_allow_absent(error, &problem))
+        return false;
+    bool is_alike = found && vercd_version_is_kept(found) &&
                     strcmp(other.method.text, measure->method.text) == 0;
     const char *alias = measured_alias(own, vercd_json_text(version, "artifact"));
     if (!is_alike && !takes_offspring(meta, own, alias, version))
@@ -276,10 +276,8 @@ json_t *vercd_baseline_bind(VercdMeta *meta, const json_t *version, const json_t
     g_autoptr(json_t) binding = json_object();
     g_autoptr(GError) problem = NULL;
     if (!bind_check(meta, version, check, binding, &problem) &&
-        !vercd_error_is(problem, VERCD_ERROR_NOT_FOUND)) {
-        vercd_propagate(error, &problem);
+        !vercd_allow_absent(error, &problem))
         return NULL;
-    }
     vercd_json_set_string(binding, "problem", problem ? problem->message : NULL);
     return g_steal_pointer(&binding);
 }

@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "builders/lines.h"
+#include "meta/content.h"
 #include "meta/difference.h"
-#include "meta/rules.h"
-#include "meta/whole.h"
+#include "meta/version.h"
 
 /* Lines are compared in files up to this size, and until they add up to the second. */
 #define TEXT_LIMIT (256 * VERCD_KIB)
@@ -97,7 +97,7 @@ static bool read_text(VercdTree *tree, const VercdEntry *entry, char **text, GEr
         *text = g_strdup("");
     if (entry == NULL || entry->size > TEXT_LIMIT || !vercd_is_file(entry->type))
         return true;
-    g_autoptr(GBytes) data = vercd_whole_read(tree, entry, error);
+    g_autoptr(GBytes) data = vercd_content_load(tree, entry, error);
     if (data != NULL && g_utf8_validate_len(g_bytes_get_data(data, NULL), entry->size, NULL))
         *text = vercd_text_of(data);
     return data != NULL;
@@ -127,7 +127,7 @@ static bool find_config(const Party *party, VercdEntry *entry, GError **error)
         vercd_tree_resolve(party->code, 0, path, entry, &problem))
         return true;
     entry->name = NULL;
-    return vercd_error_is(problem, VERCD_ERROR_NOT_FOUND) || vercd_propagate(error, &problem);
+    return vercd_allow_absent(error, &problem);
 }
 
 static bool compare_config(Contrast *self, GError **error)
@@ -163,11 +163,11 @@ static bool compare_files(const Contrast *self, VercdMeta *meta, VercdProgress *
 {
     const json_t *versions[] = {self->before.version, self->after.version};
     for (size_t i = 0; i < G_N_ELEMENTS(versions); i++)
-        if (!vercd_version_is_built(versions[i]) || !vercd_rules_keep_files(versions[i])) {
+        if (!vercd_version_is_built(versions[i]) || !vercd_version_is_kept(versions[i])) {
             json_object_set_new(
                 self->result, "files_unknown",
                 json_sprintf("%s is %s", vercd_json_text(versions[i], "ref"),
-                             vercd_rules_keep_files(versions[i]) ? "not built" : "retired"));
+                             vercd_version_is_kept(versions[i]) ? "not built" : "retired"));
             return true;
         }
     g_autoptr(VercdTree) old = vercd_version_tree(meta, versions[0], VERCD_FETCH, error),

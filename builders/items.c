@@ -119,7 +119,7 @@ static bool load_from(VercdMeta *meta, const char *holder, const char *wanted, V
 
 static bool holds_files(const json_t *version)
 {
-    return vercd_version_is_built(version) && vercd_version_check_kept(version, NULL);
+    return vercd_version_is_built(version) && vercd_version_is_kept(version);
 }
 
 static bool recall_item(size_t index, void *data, GError **error)

@@ -72,8 +72,7 @@ static bool look_up(Registration *self, VercdTable table, const char *key, json_
 {
     g_autoptr(GError) problem = NULL;
     *record = vercd_catalog_get(vercd_meta_catalog(self->meta), table, key, &problem);
-    return *record != NULL || vercd_error_is(problem, VERCD_ERROR_NOT_FOUND) ||
-           vercd_propagate(error, &problem);
+    return *record != NULL || vercd_allow_absent(error, &problem);
 }
 
 /* The artifact's record within this pass, once its name is known to be ours. Borrowed. */
@@ -207,7 +206,7 @@ static bool load_earlier(Registration *self, const char *ref, Earlier *earlier, 
     if (!look_up(self, VERCD_TABLE_VERSIONS, ref, &earlier->version, error))
         return false;
     g_autoptr(GError) problem = NULL;
-    if (vercd_version_check_kept(earlier->version, NULL))
+    if (vercd_version_is_kept(earlier->version))
         earlier->recipe = vercd_version_recipe(self->meta, earlier->version, VERCD_FETCH, &problem);
     return problem == NULL || vercd_error_is(problem, VERCD_ERROR_DAMAGED) ||
            vercd_propagate(error, &problem);

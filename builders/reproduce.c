@@ -12,12 +12,6 @@
 #define LISTED_PATHS 1000
 #define LOG_TAIL 2048
 
-static int compare_serials(gconstpointer a, gconstpointer b)
-{
-    return (int)(vercd_json_int(*(json_t *const *)a, "serial") -
-                 vercd_json_int(*(json_t *const *)b, "serial"));
-}
-
 /* Adds to queue the inputs of version that are not in seen, which keeps them. */
 static bool add_inputs(VercdMeta *meta, const json_t *version, json_t *seen, GPtrArray *queue,
                        GError **error)
@@ -47,10 +41,10 @@ static bool list_recipes(VercdMeta *meta, const json_t *version, bool upstream, 
         if ((upstream || vercd_is_release(vercd_json_text(queue->pdata[i], "ref"))) &&
             !add_inputs(meta, queue->pdata[i], seen, queue, error))
             return false;
-    g_ptr_array_sort(queue, compare_serials);
     for (guint i = 0; i < queue->len; i++)
         if (json_object_get(queue->pdata[i], "code") != NULL)
             json_array_append(list, queue->pdata[i]);
+    vercd_json_sort_by(list, "serial");
     return true;
 }
 

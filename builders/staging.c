@@ -136,7 +136,7 @@ static bool check_not_a_file(const VercdStaging *self, const char *key, GError *
     if (vercd_store_size(self->store, key, &(uint64_t){0}, &problem))
         return vercd_fail(error, VERCD_ERROR_INVALID,
                           "its command made VERCD_OUT a file; put the output below that URL");
-    return vercd_error_is(problem, VERCD_ERROR_NOT_FOUND) || vercd_propagate(error, &problem);
+    return vercd_allow_absent(error, &problem);
 }
 
 static bool fetch_output(const VercdStaging *self, const char *out, VercdProgress *progress,
@@ -166,9 +166,8 @@ static bool fetch_output(const VercdStaging *self, const char *out, VercdProgres
         vercd_plain_check(self->workshop, &(VercdPlain){url, vercd_node_seal(top)}, &problem) &&
         vercd_stage_check(self->stage, &problem))
         return true;
-    if (!vercd_error_is(problem, VERCD_ERROR_CHANGED) &&
-        !vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
-        return vercd_propagate(error, &problem);
+    if (!vercd_error_is(problem, VERCD_ERROR_CHANGED) && !vercd_allow_absent(error, &problem))
+        return false;
     return vercd_fail(error, VERCD_ERROR_CHANGED,
                       "its output changed after its command had ended; make the command wait for "
                       "the job that it starts");

@@ -1,4 +1,5 @@
-/* builders/validation.h: the steps by which one version is judged. */
+/* builders/validation.h: the steps by which one version is judged. It commits nothing:
+ * builders/validator.h runs it and records the verdict. */
 #pragma once
 #include "builders/journal.h"
 #include "builders/slots.h"

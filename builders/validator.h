@@ -1,5 +1,5 @@
 /* builders/validator.h: the validations of one daemon, from their start in the log to their
- * verdict. Thread-safe. */
+ * verdict. builders/validation.h does the judging. Thread-safe. */
 #pragma once
 #include "builders/validation.h"
 

@@ -26,5 +26,5 @@
 /* clang-format on */
 
 #define DECLARE_NOTHING(title)
-#define DECLARE_COMMAND(name) extern const Command COMMAND_##name __attribute__((weak));
+#define DECLARE_COMMAND(name) extern const Command COMMAND_##name;
 COMMANDS(DECLARE_NOTHING, DECLARE_COMMAND)

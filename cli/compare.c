@@ -17,12 +17,6 @@ static const json_t *cell_of(const json_t *row, const char *part, const json_t *
     return json_object_get(json_object_get(row, part), json_string_value(name));
 }
 
-static char *join_models(const json_t *row)
-{
-    g_autofree const char **models = vercd_json_strings(json_object_get(row, "models"));
-    return g_strjoinv(" ", (char **)models);
-}
-
 static bool is_numeral(const char *text)
 {
     return g_regex_match_simple("^[-+]?(\\d+\\.?\\d*|\\.\\d+)([eE][-+]?\\d+)?\\z", text,
@@ -71,7 +65,8 @@ static void print_csv(const json_t *result)
         }
     cli_say("%s", line->str);
     json_array_foreach (json_object_get(result, "rows"), index, row) {
-        g_autofree char *standing = cli_standing(row), *models = join_models(row);
+        g_autofree char *standing = cli_standing(row),
+                        *models = vercd_json_join(json_object_get(row, "models"), " ");
         g_string_truncate(line, 0);
         for (const char *const *text = VERCD_KEYS(vercd_json_text(row, "ref"), standing, models,
                                                   vercd_json_text(row, "baseline"));
@@ -115,7 +110,9 @@ static char *version_cell(const json_t *row, const json_t *unused)
 
 static char *model_cell(const json_t *row, const json_t *unused)
 {
-    return json_array_size(json_object_get(row, "models")) > 0 ? join_models(row) : g_strdup("-");
+    return json_array_size(json_object_get(row, "models")) > 0
+               ? vercd_json_join(json_object_get(row, "models"), " ")
+               : g_strdup("-");
 }
 
 /* A column is its heading, and then a cell for each row. */

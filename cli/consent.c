@@ -19,8 +19,7 @@ static void add_members(Table *table, const char *label, json_t *members)
 
 static void add_list(Table *table, const char *label, const json_t *list)
 {
-    g_autofree const char **names = vercd_json_strings(list);
-    g_autofree char *line = g_strjoinv(", ", (char **)names);
+    g_autofree char *line = vercd_json_join(list, ", ");
     if (*line != '\0')
         table_add(table, label, line, NULL);
 }

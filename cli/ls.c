@@ -17,8 +17,7 @@ static char *list_notes(const json_t *version)
     for (const char **tag = tags; *tag; tag++)
         json_array_append_new(notes, json_sprintf("tag %s", *tag));
     json_array_extend(notes, json_object_get(version, "releases"));
-    g_autofree const char **words = vercd_json_strings(notes);
-    return g_strjoinv(", ", (char **)words);
+    return vercd_json_join(notes, ", ");
 }
 
 static void add_version(Table *table, const json_t *version)

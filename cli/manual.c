@@ -45,7 +45,7 @@ static void put_commands(void)
     for (size_t i = 0; i < MENU_LENGTH; i++) {
         if (MENU[i].heading != NULL)
             (void)printf(".SS %s\n", MENU[i].heading);
-        else if (MENU[i].command != NULL)
+        else
             put_command(MENU[i].command);
     }
 }

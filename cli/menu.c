@@ -53,7 +53,7 @@ void menu_print(FILE *out)
     for (size_t i = 0; i < MENU_LENGTH; i++) {
         if (MENU[i].heading != NULL)
             (void)fprintf(out, "\n%s\n", MENU[i].heading);
-        else if (MENU[i].command != NULL)
+        else
             (void)fprintf(out, "  %-10s %s\n", MENU[i].command->name, MENU[i].command->summary);
     }
     (void)fputs("\nA REF is KIND/NAME, perhaps with /vN, /latest or /ready, or a path in the "

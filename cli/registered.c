@@ -7,8 +7,7 @@ void cli_print_registered(const json_t *result)
     size_t index = 0;
     json_t *version = NULL;
     json_array_foreach (json_object_get(result, "versions"), index, version) {
-        g_autofree const char **reasons = vercd_json_strings(json_object_get(version, "reasons"));
-        g_autofree char *why = g_strjoinv("; ", (char **)reasons);
+        g_autofree char *why = vercd_json_join(json_object_get(version, "reasons"), "; ");
         g_autofree char *what =
             g_strconcat(!vercd_json_bool(version, "new") ? "unchanged"
                         : dry_run                        ? "would be new"

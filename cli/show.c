@@ -52,8 +52,7 @@ static void add_build(Table *table, const json_t *build)
 
 static void add_words(Table *table, const char *label, const json_t *list)
 {
-    g_autofree const char **words = vercd_json_strings(list);
-    g_autofree char *text = g_strjoinv(", ", (char **)words);
+    g_autofree char *text = vercd_json_join(list, ", ");
     add_row(table, label, "%s", text);
 }
 

@@ -13,8 +13,7 @@ static void add_cache(Table *table, const json_t *cache)
             vercd_format_size(vercd_json_int(cache, "bytes_fetched")).text,
             vercd_format_count(vercd_json_int(cache, "fetches"), "request").text);
     table_add(table, "cache", line->str, NULL);
-    g_autofree const char **pins = vercd_json_strings(json_object_get(cache, "pins"));
-    g_autofree char *names = g_strjoinv(", ", (char **)pins),
+    g_autofree char *names = vercd_json_join(json_object_get(cache, "pins"), ", "),
                     *pinned = g_strdup_printf(
                         "%s: %s", vercd_format_size(vercd_json_int(cache, "pinned")).text, names);
     if (*names != '\0')
@@ -82,8 +81,7 @@ static void print_reasons(const char *title, const json_t *versions)
     size_t index = 0;
     json_t *version = NULL;
     json_array_foreach (versions, index, version) {
-        g_autofree const char **reasons = vercd_json_strings(json_object_get(version, "reasons"));
-        g_autofree char *why = g_strjoinv("\n", (char **)reasons);
+        g_autofree char *why = vercd_json_join(json_object_get(version, "reasons"), "\n");
         table_add(table, "", vercd_json_text(version, "ref"), why, NULL);
     }
     table_print(table, stdout);

@@ -54,8 +54,7 @@ static mode_t type_of(const Subject *self, Name name)
     case LOG:
         return self->job ? S_IFLNK : S_IFREG;
     case SUMS:
-        return vercd_version_is_built(self->version) &&
-                       vercd_version_check_kept(self->version, NULL)
+        return vercd_version_is_built(self->version) && vercd_version_is_kept(self->version)
                    ? S_IFREG
                    : 0;
     case LIVE:

@@ -39,8 +39,7 @@ static void on_change(const json_t *versions, void *data)
     json_t *version = NULL;
     json_array_foreach (versions, index, version) {
         const char *artifact = vercd_json_text(version, "artifact");
-        const char *gone =
-            vercd_version_check_kept(version, NULL) ? NULL : vercd_json_text(version, "ref");
+        const char *gone = vercd_version_is_kept(version) ? NULL : vercd_json_text(version, "ref");
         if (gone != NULL)
             self->view_generation++;
         if (g_hash_table_add(seen, (char *)artifact) || gone != NULL)

@@ -6,7 +6,7 @@
 #include "meta/numbers.h"
 #include "meta/origins.h"
 #include "meta/ref.h"
-#include "meta/rules.h"
+#include "meta/version.h"
 
 #include <math.h>
 
@@ -37,7 +37,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Table, table_clear)
 
 static bool has_files(const json_t *version)
 {
-    return vercd_version_is_built(version) && vercd_rules_keep_files(version);
+    return vercd_version_is_built(version) && vercd_version_is_kept(version);
 }
 
 static bool is_wanted(const Table *self, const char *key)
@@ -90,14 +90,8 @@ static bool add_row(const Table *self, const json_t *version, bool optional, jso
     return vercd_progress_add(self->progress, 1, error);
 }
 
-static int compare_serials(gconstpointer a, gconstpointer b)
-{
-    return (int)(vercd_json_int(*(json_t *const *)a, "serial") -
-                 vercd_json_int(*(json_t *const *)b, "serial"));
-}
-
 /* Adds the built metrics that take ref, or a release of it, as an input. */
-static bool find_metrics(VercdMeta *meta, const char *ref, GPtrArray *found, GError **error)
+static bool find_metrics(VercdMeta *meta, const char *ref, json_t *found, GError **error)
 {
     g_autoptr(json_t) dependants = vercd_version_dependants(meta, ref, error);
     for (size_t i = 0; i < json_array_size(dependants); i++) {
@@ -110,14 +104,9 @@ static bool find_metrics(VercdMeta *meta, const char *ref, GPtrArray *found, GEr
         if (version == NULL)
             return false;
         if (has_files(version))
-            g_ptr_array_add(found, g_steal_pointer(&version));
+            json_array_append(found, version);
     }
     return dependants != NULL;
-}
-
-static void release_json(void *value)
-{
-    json_decref(value);
 }
 
 /* Adds the rows that version stands for, and returns them. */
@@ -125,14 +114,13 @@ static json_t *add_rows(const Table *self, const json_t *version, GError **error
 {
     const char *ref = vercd_json_text(version, "ref"),
                *model = vercd_is_release(ref) ? vercd_json_text(version, "model") : ref;
-    g_autoptr(GPtrArray) metrics = g_ptr_array_new_with_free_func(release_json);
-    g_autoptr(json_t) group = json_array();
+    g_autoptr(json_t) metrics = json_array(), group = json_array();
     if ((g_str_has_prefix(model, "models/") && !find_metrics(self->meta, model, metrics, error)) ||
-        !add_row(self, version, metrics->len > 0, group, error))
+        !add_row(self, version, json_array_size(metrics) > 0, group, error))
         return NULL;
-    g_ptr_array_sort(metrics, compare_serials);
-    for (guint i = 0; i < metrics->len; i++)
-        if (!add_row(self, metrics->pdata[i], false, group, error))
+    vercd_json_sort_by(metrics, "serial");
+    for (size_t i = 0; i < json_array_size(metrics); i++)
+        if (!add_row(self, json_array_get(metrics, i), false, group, error))
             return NULL;
     return g_steal_pointer(&group);
 }
@@ -175,7 +163,7 @@ static json_t *list_built(const Table *self, const char *name, GError **error)
         later += has_files(version);
     json_array_foreach (all, index, version)
         if (!has_files(version))
-            unbuilt += vercd_rules_keep_files(version);
+            unbuilt += vercd_version_is_kept(version);
         else if (later-- <= last || last == 0)
             json_array_append(built, version);
     if (unbuilt > 0)
@@ -286,13 +274,13 @@ static bool sort_rows(const VercdComparison *request, json_t *result, GError **e
         json_array_extend(both, keys);
         return fail_unknown("a number or param named", key, both, error);
     }
-    g_autoptr(GPtrArray) sorted = g_ptr_array_new_with_free_func(release_json);
+    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
     for (size_t i = 0; i < json_array_size(rows); i++)
         g_ptr_array_add(sorted, json_incref(json_array_get(rows, i)));
     g_ptr_array_sort_with_data(sorted, compare_rows,
                                &(Order){is_key ? "numbers" : "params", key, request->ascending});
     for (guint i = 0; i < sorted->len; i++)
-        json_array_set(rows, i, sorted->pdata[i]);
+        json_array_set_new(rows, i, sorted->pdata[i]);
     return true;
 }
 

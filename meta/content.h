@@ -16,6 +16,8 @@ VercdPositions vercd_content_window(VercdTree *tree, const VercdEntry *entry);
 typedef bool (*VercdContentSink)(const void *part, size_t size, void *data, GError **error);
 bool vercd_content_stream(VercdTree *tree, const VercdEntry *entry, VercdContentSink sink,
                           void *data, GError **error);
+/* A whole file in memory, checked in the same way. The caller has bounded the entry's size. */
+GBytes *vercd_content_load(VercdTree *tree, const VercdEntry *entry, GError **error);
 
 /* Adds every block of the tree: its manifest and its files. */
 bool vercd_content_places(VercdTree *tree, VercdPlaces *places, GError **error);

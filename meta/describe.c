@@ -1,7 +1,7 @@
 #include "meta/describe.h"
 
 #include "base/text.h"
-#include "meta/rules.h"
+#include "meta/version.h"
 
 static void show_time(json_t *object, const char *key)
 {
@@ -21,7 +21,7 @@ json_t *vercd_version_summarize(VercdMeta *meta, const json_t *version)
     show_time(summary, "created");
     g_autoptr(json_t) tree = vercd_catalog_get(vercd_meta_catalog(meta), VERCD_TABLE_TREES,
                                                vercd_json_text(version, "tree"), NULL);
-    if (vercd_rules_keep_files(version))
+    if (vercd_version_is_kept(version))
         vercd_json_copy(summary, tree, VERCD_KEYS("files", "bytes"));
     return summary;
 }
@@ -33,7 +33,7 @@ static json_t *list_locations(VercdMeta *meta, const json_t *version, const json
     if (vercd_json_bool(source, "pinned"))
         json_array_append_new(locations, json_pack("{ss ss}", "type", "pinned", "url",
                                                    vercd_json_text(source, "url")));
-    else if (vercd_version_is_built(version) && vercd_rules_keep_files(version) &&
+    else if (vercd_version_is_built(version) && vercd_version_is_kept(version) &&
              !vercd_meta_tip(meta).is_replica)
         json_array_append_new(
             locations,

@@ -83,8 +83,7 @@ static json_t *plan_annotation(void *data, GError **error)
             "the annotations of %s would take over %s; keep large things in a version of their own",
             self->ref, vercd_format_size(VERCD_ANNOTATIONS_LIMIT).text);
     g_autoptr(json_t) references = vercd_publish_records(self->meta, &record, 1, error);
-    g_autofree const char **names = vercd_json_strings(changed);
-    g_autofree char *keys = g_strjoinv(", ", (char **)names);
+    g_autofree char *keys = vercd_json_join(changed, ", ");
     return references ? json_pack("[{ss ss sO ss}]", "op", "annotate", "version", self->ref,
                                   "annotations", json_array_get(references, 0), "keys", keys)
                       : NULL;
@@ -167,33 +166,24 @@ char *vercd_lifecycle_promote(VercdMeta *meta, const char *ref, const char *name
                : NULL;
 }
 
-static int compare_newest_first(gconstpointer a, gconstpointer b)
-{
-    return (int)(vercd_json_int(*(json_t *const *)b, "serial") -
-                 vercd_json_int(*(json_t *const *)a, "serial"));
-}
-
 /* Newest first, so that a version can be deleted along with those that take it as an input. */
 static json_t *plan_lifecycle(void *data, GError **error)
 {
     const Change *self = data;
     const char *lifecycle = vercd_json_text(self->wish, "lifecycle");
-    const json_t *versions = json_object_get(self->wish, "versions");
-    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
-    for (size_t i = 0; i < json_array_size(versions); i++)
-        g_ptr_array_add(sorted, json_array_get(versions, i));
-    g_ptr_array_sort(sorted, compare_newest_first);
+    g_autoptr(json_t) sorted = json_copy(json_object_get(self->wish, "versions"));
+    vercd_json_sort_by(sorted, "serial");
     const char *name = strcmp(lifecycle, "deleted") == 0   ? "delete"
                        : strcmp(lifecycle, "retired") == 0 ? "retire"
                                                            : "deprecate";
     g_autoptr(json_t) ops = json_array();
-    for (guint i = 0; i < sorted->len; i++) {
-        const char *ref = vercd_json_text(sorted->pdata[i], "ref");
+    for (size_t i = json_array_size(sorted); i-- > 0;) {
+        const char *ref = vercd_json_text(json_array_get(sorted, i), "ref");
         g_autoptr(json_t) version = vercd_version_get(self->meta, ref, error);
         if (version == NULL)
             return NULL;
         if (!vercd_json_is(version, "lifecycle", lifecycle) &&
-            (i == 0 || !vercd_json_is(sorted->pdata[i - 1], "ref", ref)))
+            !vercd_json_is(json_array_get(sorted, i + 1), "ref", ref))
             json_array_append_new(ops,
                                   json_pack("{ss ss so*}", "op", name, "version", ref, "undo",
                                             strcmp(lifecycle, "active") == 0 ? json_true() : NULL));

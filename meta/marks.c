@@ -3,7 +3,6 @@
 #include "base/sync.h"
 #include "base/work.h"
 #include "meta/content.h"
-#include "meta/rules.h"
 #include "meta/version.h"
 
 #define THREADS 8
@@ -133,7 +132,7 @@ static bool mark_version(VercdMarks *self, json_t *version, GError **error)
         return true;
     /* A replica has the code of all that lies upstream of its versions. */
     want_tree(self, vercd_json_string(version, "code"), ref, self->has_replicas);
-    if (vercd_rules_keep_files(version))
+    if (vercd_version_is_kept(version))
         want_tree(self, vercd_json_string(version, "tree"), ref, is_replicated(version));
     const char *original = vercd_json_string(version, "reused_from");
     g_autoptr(json_t) builder = original ? vercd_version_get(self->meta, original, error) : NULL;

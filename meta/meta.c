@@ -108,8 +108,8 @@ static bool check_tip(VercdMeta *self, GError **error)
         self->tip.number > 0 ? vercd_log_read(self->store, self->tip.number, &problem) : NULL;
     if (self->tip.number == 0)
         vercd_log_read_header(self->store, &start, &problem);
-    if (problem != NULL && !vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
-        return vercd_propagate(error, &problem);
+    if (!vercd_allow_absent(error, &problem))
+        return false;
     if (entry ? strcmp(entry->hash.text, self->tip.hash.text) == 0
               : strcmp(start.store.text, self->tip.store.text) == 0)
         return true;
@@ -147,8 +147,8 @@ static bool follow(VercdMeta *self, GError **error)
     uint64_t before = self->tip.number;
     g_autoptr(GError) problem = NULL;
     apply_rest(self, &problem);
-    if (!vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
-        return vercd_propagate(error, &problem);
+    if (!vercd_allow_absent(error, &problem))
+        return false;
     return (self->tip.number > before || check_tip(self, error)) &&
            (self->inspected || inspect_store(self, error));
 }
@@ -297,8 +297,8 @@ static bool find_or_create_store(VercdMeta *self, GError **error)
     g_autoptr(GError) problem = NULL;
     if (vercd_log_read_header(self->store, &self->tip, &problem))
         return true;
-    if (!vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
-        return vercd_propagate(error, &problem);
+    if (!vercd_allow_absent(error, &problem))
+        return false;
     return probe(self, error) && vercd_log_create_header(self->store, NULL, error) &&
            vercd_log_read_header(self->store, &self->tip, error);
 }

@@ -1,7 +1,7 @@
 #include "meta/numbers.h"
 
 #include "base/text.h"
-#include "meta/whole.h"
+#include "meta/content.h"
 
 #include <math.h>
 
@@ -140,14 +140,14 @@ json_t *vercd_numbers_parse(GBytes *data, GError **error)
     return flatten(numbers, path, top, error) ? g_steal_pointer(&numbers) : NULL;
 }
 
-const char *vercd_numbers_file(const char *ref)
+static const char *file_name(const char *ref)
 {
     return g_str_has_prefix(ref, "datasets/") ? "stats.json" : "metrics.json";
 }
 
 json_t *vercd_numbers_read(VercdMeta *meta, const json_t *version, GError **error)
 {
-    const char *ref = vercd_json_text(version, "ref"), *name = vercd_numbers_file(ref);
+    const char *ref = vercd_json_text(version, "ref"), *name = file_name(ref);
     g_autoptr(VercdTree) tree = vercd_version_tree(meta, version, VERCD_FETCH, error);
     if (tree == NULL)
         return NULL;
@@ -161,7 +161,7 @@ json_t *vercd_numbers_read(VercdMeta *meta, const json_t *version, GError **erro
         vercd_error_set(&problem, VERCD_ERROR_INVALID,
                         "it is larger than %s; put long series in a file of their own",
                         vercd_format_size(VERCD_NUMBERS_SIZE_LIMIT).text);
-    g_autoptr(GBytes) data = problem ? NULL : vercd_whole_read(tree, &entry, &problem);
+    g_autoptr(GBytes) data = problem ? NULL : vercd_content_load(tree, &entry, &problem);
     json_t *numbers = data ? vercd_numbers_parse(data, &problem) : NULL;
     if (numbers == NULL)
         g_propagate_prefixed_error(error, g_steal_pointer(&problem), "cannot read %s/%s: ", ref,

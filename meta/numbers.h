@@ -11,8 +11,6 @@
 #define VERCD_NUMBERS_COUNT_LIMIT 100000
 #define VERCD_NUMBERS_KEY_LIMIT 512
 
-/* "stats.json" or "metrics.json". */
-const char *vercd_numbers_file(const char *ref);
 /* Fails with VERCD_ERROR_NOT_FOUND if the version has no such file, with VERCD_ERROR_INVALID if it
  * is not built or the file is wrong, and with VERCD_ERROR_GONE if its files are not kept. */
 json_t *vercd_numbers_read(VercdMeta *meta, const json_t *version, GError **error);

@@ -111,7 +111,8 @@ VercdHash vercd_pin_id(const VercdPin *pin)
     return vercd_hash(text->data, text->len);
 }
 
-VercdExtent vercd_pin_extent(const VercdPin *pin)
+/* The extent that stands for the whole of a pinned object. */
+static VercdExtent pin_extent(const VercdPin *pin)
 {
     VercdExtent extent = {.length = pin->size, .pin = pin};
     VercdHash id = vercd_pin_id(pin);
@@ -131,7 +132,7 @@ bool vercd_extents_next(VercdExtents *self)
     if (!vercd_is_file(entry->type) || self->start >= entry->size)
         return false;
     if (entry->type == VERCD_PINNED) {
-        self->extent = vercd_pin_extent(&entry->pin);
+        self->extent = pin_extent(&entry->pin);
         return true;
     }
     Cursor cursor = {self->next ? self->next : entry->extents, entry->extents_end};

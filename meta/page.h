@@ -51,8 +51,6 @@ static inline bool vercd_is_file(VercdEntryType type)
 bool vercd_file_name_is_safe(const char *name);
 int vercd_entry_key_compare(VercdEntryKey a, VercdEntryKey b);
 VercdHash vercd_pin_id(const VercdPin *pin);
-/* The extent that stands for the whole of a pinned object. */
-VercdExtent vercd_pin_extent(const VercdPin *pin);
 
 void vercd_entry_clear(VercdEntry *entry);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(VercdEntry, vercd_entry_clear)

@@ -36,8 +36,8 @@ static bool prepare_target(Replication *self, GError **error)
         return false;
     g_autoptr(GError) problem = NULL;
     if (!vercd_log_read_header(self->target, &there, &problem)) {
-        if (!vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
-            return vercd_propagate(error, &problem);
+        if (!vercd_allow_absent(error, &problem))
+            return false;
         if (!vercd_log_create_header(self->target, main.store.text, error) ||
             !vercd_log_read_header(self->target, &there, error))
             return false;
@@ -160,8 +160,8 @@ static bool measure(Replication *self, const char *key, VercdPlace *place, GErro
     uint64_t size = place->pin ? vercd_blocks_size(place->pin->size) : 0;
     g_autoptr(GError) problem = NULL;
     if (place->pin == NULL && !vercd_store_size(self->main, key, &size, &problem) &&
-        !vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
-        return vercd_propagate(error, &problem);
+        !vercd_allow_absent(error, &problem))
+        return false;
     if (size < place->range.length)
         return vercd_fail(error, VERCD_ERROR_DAMAGED,
                           "the object %s in %s is %s; replace it from a backup or a replica", key,
@@ -180,8 +180,8 @@ static bool copy_object(size_t index, void *data, GError **error)
     uint64_t size_there = 0;
     g_autoptr(GError) problem = NULL;
     if (!vercd_store_size(self->target, key, &size_there, &problem) &&
-        !vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
-        return vercd_propagate(error, &problem);
+        !vercd_allow_absent(error, &problem))
+        return false;
     /* A longer copy may be the only whole one left. */
     if (size_there < whole.range.length) {
         if (!write_object(self, key, &whole, error))
@@ -272,7 +272,7 @@ static json_t *add_residents(Replication *self, const char *const *refs, GError 
         json_array_append_new(all, json_string(*refs));
     size_t index = 0;
     json_array_foreach (versions, index, version)
-        if (vercd_version_check_kept(version, NULL) &&
+        if (vercd_version_is_kept(version) &&
             vercd_json_is(json_object_get(json_object_get(version, "locations"), self->target->url),
                           "type", "replica"))
             json_array_append(all, json_object_get(version, "ref"));

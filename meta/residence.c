@@ -156,7 +156,7 @@ void vercd_residence_renew_pins(VercdMeta *meta)
         g_autoptr(json_t) version = vercd_version_get(meta, ref, NULL),
                           manifest = find_manifest(meta, version);
         g_autoptr(GError) problem = NULL;
-        if (manifest != NULL && vercd_version_check_kept(version, NULL) &&
+        if (manifest != NULL && vercd_version_is_kept(version) &&
             has_moved(meta, ref, manifest, true))
             json_decref(vercd_residence_fetch(meta, version, true, NULL, &problem));
         if (problem != NULL)

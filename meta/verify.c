@@ -3,7 +3,6 @@
 #include "base/work.h"
 #include "meta/audit.h"
 #include "meta/repair.h"
-#include "meta/rules.h"
 #include "meta/version.h"
 
 /* Of trees and records at once; each tree takes more threads of its own. */
@@ -62,7 +61,7 @@ static void add_version(Pass *self, json_t *version)
 {
     if (vercd_version_is_deleted(version))
         return;
-    if (vercd_rules_keep_files(version))
+    if (vercd_version_is_kept(version))
         add_part(self, version, "files", json_object_get(version, "tree"));
     add_part(self, version, "code", json_object_get(version, "code"));
     const char *key = NULL;
@@ -287,7 +286,7 @@ json_t *vercd_verify_pins(VercdMeta *meta, const json_t *version, VercdProgress 
     g_autoptr(json_t) flaws = json_array(),
                       part = json_pack("{ss ss}", "ref", vercd_json_text(version, "ref"), "part",
                                        "files");
-    if (vercd_version_is_built(version) && vercd_rules_keep_files(version) &&
+    if (vercd_version_is_built(version) && vercd_version_is_kept(version) &&
         !vercd_audit_pins(meta, vercd_json_text(version, "tree"), progress, flaws, error))
         return NULL;
     json_t *findings = json_array();

@@ -98,9 +98,14 @@ bool vercd_version_is_deleted(const json_t *version)
     return vercd_json_is(version, "lifecycle", "deleted");
 }
 
+bool vercd_version_is_kept(const json_t *version)
+{
+    return vercd_rules_keep_files(version);
+}
+
 bool vercd_version_check_kept(const json_t *version, GError **error)
 {
-    return vercd_rules_keep_files(version) || fail_gone(version, VERCD_ERROR_GONE, error);
+    return vercd_version_is_kept(version) || fail_gone(version, VERCD_ERROR_GONE, error);
 }
 
 bool vercd_version_is_built(const json_t *version)

@@ -20,7 +20,9 @@ json_t *vercd_version_dependants(VercdMeta *meta, const char *ref, GError **erro
 
 bool vercd_version_is_built(const json_t *version);
 bool vercd_version_is_deleted(const json_t *version);
-/* Fails with VERCD_ERROR_GONE, saying by whom, if it was retired or deleted. */
+/* Neither retired nor deleted. */
+bool vercd_version_is_kept(const json_t *version);
+/* Fails with VERCD_ERROR_GONE, saying by whom, if it is not kept. */
 bool vercd_version_check_kept(const json_t *version, GError **error);
 /* Failed or aborted. */
 bool vercd_version_has_ended(const json_t *version);

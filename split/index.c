@@ -359,10 +359,8 @@ GPtrArray *vercd_ids_read(const VercdSplitRequest *request, GError **error)
     VercdColumn column = role_column(request, VERCD_ROLE_ID);
     g_autoptr(GError) problem = NULL;
     g_autoptr(VercdSheet) sheet = vercd_sheet_open(request->ids, text, &column, 1, &problem);
-    if (sheet == NULL && !vercd_error_is(problem, VERCD_ERROR_NOT_FOUND)) {
-        vercd_propagate(error, &problem);
+    if (sheet == NULL && !vercd_allow_absent(error, &problem))
         return NULL;
-    }
     VercdCsv lines = vercd_csv_start(request->ids, text);
     g_auto(VercdRecord) record = vercd_record_new();
     g_autoptr(GPtrArray) logs = vercd_logs_new();

@@ -309,8 +309,7 @@ static bool s3_remove(VercdStore *store, const char *key, GError **error)
     g_autofree char *full = full_key(store, key);
     g_auto(VercdS3Call) call = {.method = "DELETE", .key = full};
     g_autoptr(GError) problem = NULL;
-    return vercd_s3_send(client_of(store), &call, &problem) ||
-           vercd_error_is(problem, VERCD_ERROR_NOT_FOUND) || vercd_propagate(error, &problem);
+    return vercd_s3_send(client_of(store), &call, &problem) || vercd_allow_absent(error, &problem);
 }
 
 static void s3_free(VercdStore *store)

@@ -102,8 +102,8 @@ static bool attempt_draft(VercdRetry *retry, void *data, GError **error)
         return vercd_propagate(error, &problem);
     }
     if (!stat_file(write->client, draft, retry, &write->written, &problem) &&
-        !vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
-        return vercd_propagate(error, &problem);
+        !vercd_allow_absent(error, &problem))
+        return false;
     return (problem == NULL && write->written.size == write->size) ||
            vercd_fail(error, VERCD_ERROR_UNAVAILABLE, "HDFS did not keep all that it was sent");
 }
@@ -380,7 +380,7 @@ static bool list_page(Listing *listing, char **after, GError **error)
     g_auto(VercdHdfsCall) call = {"GET", path, query->str, "DirectoryListing"};
     g_autoptr(GError) problem = NULL;
     if (!vercd_hdfs_send(client_of(listing->store), &call, &problem))
-        return vercd_error_is(problem, VERCD_ERROR_NOT_FOUND) || vercd_propagate(error, &problem);
+        return vercd_allow_absent(error, &problem);
 
     const json_t *page = json_object_get(call.json, "DirectoryListing");
     const json_t *remaining = json_object_get(page, "remainingEntries");

@@ -6,7 +6,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 import pytest
+from faulty import Remote
 from harness import Gate, Home, Project, plain_env
+from teamwork import HDFS, S3
 
 # A test that hangs on a mount can be freed only by ending its daemons.
 WATCHDOG_SECONDS = 400
@@ -83,13 +85,7 @@ class SharedStore:
     server: object  # None for a folder
 
 
-@pytest.fixture(
-    params=[
-        "folder",
-        pytest.param("minio", marks=pytest.mark.s3),
-        pytest.param("hdfs", marks=pytest.mark.hdfs),
-    ]
-)
+@pytest.fixture(params=["folder", S3, HDFS])
 def shared_store(request, tmp_path):
     """An empty place for a store, of each kind in turn."""
     if request.param == "folder":
@@ -98,3 +94,10 @@ def shared_store(request, tmp_path):
     server = request.getfixturevalue(request.param)
     url = server.url(uuid.uuid4().hex)
     return SharedStore(url, server.env | {"VERCD_STORE": url}, server)
+
+
+@pytest.fixture(params=[S3, HDFS])
+def remote(request):
+    """A new store behind a relay that can inject faults, of each remote kind in turn."""
+    with Remote(request.getfixturevalue(request.param)) as relay:
+        yield relay

@@ -8,22 +8,16 @@ import uuid
 
 import pytest
 from building import PYTHON, WRITE, spec
-from faulty import BYTES, Remote, is_asleep, new_tree, random_files, sums_of
+from faulty import BYTES, is_asleep, new_tree, random_files, sums_of
 from harness import DEADLINE, VERCD, eventually
 from servers.relay import end_early, hang, reset_mid_body
-from teamwork import HDFS, S3, add_files, read_all
+from teamwork import add_files, read_all
 
 BLOCK = 64 << 10
 BLOCK_HEADER = 12
 READ_DEADLINE = 30
 # For so long after a wait in vain, the next reader of the same file is not made to wait again.
 SHARED_FAILURE_SECONDS = 0.5
-
-
-@pytest.fixture(params=[S3, HDFS])
-def remote(request):
-    with Remote(request.getfixturevalue(request.param)) as remote:
-        yield remote
 
 
 def publish(make_home, remote, **versions):

@@ -8,18 +8,12 @@ from pathlib import Path
 
 import pytest
 from building import WRITE, model
-from faulty import Remote, new_tree, random_files
+from faulty import new_tree, random_files
 from harness import DEADLINE, VERCD, eventually
 from servers.relay import after_effect, answer, hang, lose_reply
-from teamwork import FILES, HDFS, S3, add_files, read_all
+from teamwork import FILES, S3, add_files, read_all
 
 s3_only = pytest.mark.parametrize("remote", [S3], indirect=True)
-
-
-@pytest.fixture(params=[S3, HDFS])
-def remote(request):
-    with Remote(request.getfixturevalue(request.param)) as remote:
-        yield remote
 
 
 def at_first_attempts(action, hit):

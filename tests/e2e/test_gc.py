@@ -9,7 +9,7 @@ from building import model
 from faulty import BYTES, Remote, new_tree, random_files
 from harness import VERCD, eventually, write_tree
 from servers.relay import LISTING, small_pages
-from teamwork import HDFS, S3, add_files, logged_ops, read_all
+from teamwork import S3, add_files, logged_ops, read_all
 
 KEPT = random_files(5, 70_000)
 DROPPED = random_files(30, 50_000)
@@ -36,12 +36,6 @@ def hold(remote, method, match, skip=0):
         return exchange.forward()
 
     return remote.add(action, method, match, times=1, every=skip + 1), go
-
-
-@pytest.fixture(params=[S3, HDFS])
-def remote(request):
-    with Remote(request.getfixturevalue(request.param)) as relay:
-        yield relay
 
 
 def test_gc_frees_deleted_versions_and_repacks_what_is_shared(make_home, shared_store):
