@@ -192,6 +192,20 @@ json_t *vercd_settings_executor(const VercdSettings *self, const char *name, GEr
     return section;
 }
 
+char **vercd_settings_of_executors(const VercdSettings *self, const char *key)
+{
+    g_autofree char *path = vercd_settings_file(self);
+    g_autoptr(GKeyFile) file = load_file(path, NULL);
+    g_auto(GStrv) groups = file ? g_key_file_get_groups(file, NULL) : NULL;
+    g_autoptr(GStrvBuilder) values = g_strv_builder_new();
+    for (char **group = groups; group != NULL && *group; group++) {
+        g_autofree char *text = g_key_file_get_value(file, *group, key, NULL);
+        if (g_str_has_prefix(*group, EXECUTOR_GROUP) && text != NULL && *g_strstrip(text))
+            g_strv_builder_add(values, text);
+    }
+    return g_strv_builder_end(values);
+}
+
 VercdSettings *vercd_settings_defaults(void)
 {
     VercdSettings *self = g_new(VercdSettings, 1);

@@ -46,5 +46,7 @@ char *vercd_settings_file(const VercdSettings *self);
 /* The keys of the section [executor NAME], as the config file has them now. VERCD_ERROR_NOT_FOUND
  * if it has no such section. */
 json_t *vercd_settings_executor(const VercdSettings *self, const char *name, GError **error);
+/* What each of those sections has for key. Empty if the file cannot be read. */
+char **vercd_settings_of_executors(const VercdSettings *self, const char *key);
 void vercd_settings_free(VercdSettings *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VercdSettings, vercd_settings_free)

@@ -142,6 +142,19 @@ static json_t *pick_access(const VercdExecutor *self, bool has_files, GError **e
     return g_steal_pointer(&access);
 }
 
+char **vercd_executor_hidden(const VercdWorkshop *workshop)
+{
+    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
+    g_strv_builder_addv(all, (const char **)workshop->hidden);
+    g_auto(GStrv) folders = vercd_settings_of_executors(workshop->settings, "folder");
+    for (char **given = folders; *given; given++) {
+        g_autofree char *folder = vercd_path_expand_home(*given),
+                        *jobs = g_build_filename(folder, "jobs", NULL);
+        g_strv_builder_add(all, jobs);
+    }
+    return g_strv_builder_end(all);
+}
+
 json_t *vercd_executor_ticket(const VercdExecutor *self, const char *task, const json_t *version,
                               const json_t *recipe, const json_t *terms, GError **error)
 {
@@ -160,8 +173,8 @@ json_t *vercd_executor_ticket(const VercdExecutor *self, const char *task, const
     vercd_json_set_string(ticket, "clusters", clusters);
     json_object_set_new(ticket, "hidden", json_array());
     /* A container under Slurm often has the user's home. */
-    for (const char *const *folder = workshop->hidden; !self->engine->needs_image && *folder;
-         folder++)
+    g_auto(GStrv) hidden = vercd_executor_hidden(workshop);
+    for (char **folder = hidden; !self->engine->needs_image && *folder; folder++)
         json_array_append_new(json_object_get(ticket, "hidden"), vercd_json_message(*folder));
     vercd_json_copy(ticket, terms, VERCD_KEYS("secrets", has_files ? "tools" : NULL, "checkout"));
     return ticket;

@@ -56,6 +56,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(VercdExecutor, vercd_executor_free)
 
 /* Whether the recipe runs in this daemon, which takes no jobs. */
 bool vercd_executor_is_local(const VercdExecutor *self);
+/* The folders that no recipe may see: the workshop's, and those where any executor keeps tickets.
+ */
+char **vercd_executor_hidden(const VercdWorkshop *workshop);
 /* A ticket that lacks only "name" and what its task needs. terms are from vercd_trust_terms. */
 json_t *vercd_executor_ticket(const VercdExecutor *self, const char *task, const json_t *version,
                               const json_t *recipe, const json_t *terms, GError **error);

@@ -131,3 +131,12 @@ test $(wc -l <"$0.given") = 1 && echo '{}'
     ticket = json.loads(base64.b64decode(secret["data"]["ticket"]))
     command = job["spec"]["template"]["spec"]["containers"][0]["command"]
     assert not ticket["no_sandbox"] and command[-1].removesuffix("/ticket") in ticket["hidden"]
+
+
+def test_no_job_sees_the_tickets_of_another_executor(home, make_project, forgetful, tmp_path):
+    other = write_tree(tmp_path / "other", {"jobs/one/ticket": "hush", "seen": ""})
+    with open(home.folder / "config/config.ini", "a") as config:
+        config.write(f"[executor other]\ntype = slurm\nfolder = {other}\n")
+    home.register(make_project(model(f"find {other} -type f; {WRITE}", executor="big")))
+    log = output_of(home)
+    assert "seen" in log and "ticket" not in log
