@@ -50,7 +50,6 @@ int main(int argc, char **argv)
         menu_print(stdout);
         return EXIT_SUCCESS;
     }
-    cli_warn("vercd: '%s' is not a command%s; 'vercd --help' lists them", name,
-             name[0] == '-' ? ", and options come after the command" : "");
+    menu_refuse(name);
     return EXIT_MISUSE;
 }
