@@ -138,6 +138,8 @@ bool vercd_bench_open_to_lend(VercdBench *self, VercdProgress *progress, GError 
 {
     const char *alias = NULL;
     json_t *ref = NULL;
+    if (vercd_json_bool(self->recipe, "urls"))
+        return true;
     /* Only the sandbox keeps one run from changing what the next reads. */
     json_object_foreach (json_object_get(self->recipe, "inputs"), alias, ref)
         if (!self->workshop->no_sandbox && !vercd_json_is(self->recipe, "each", alias) &&
@@ -150,6 +152,11 @@ bool vercd_bench_open_built(VercdBench *self, const char *ref, VercdProgress *pr
                             GError **error)
 {
     g_free(self->built);
+    if (self->staging != NULL) {
+        self->built = g_build_filename(self->folder, "built", NULL); /* stays empty */
+        return vercd_make_folder(self->built, 0755, error) &&
+               vercd_staging_open_built(self->staging, ref, progress, error);
+    }
     self->built = present(self, ref, NULL, "built", progress, error);
     return self->built != NULL;
 }
@@ -158,9 +165,17 @@ bool vercd_bench_open_inputs(VercdBench *self, VercdProgress *progress, GError *
 {
     const char *alias = NULL;
     json_t *ref = NULL;
-    json_object_foreach (json_object_get(self->recipe, "inputs"), alias, ref)
-        if (!open_input(self, alias, json_string_value(ref), progress, error))
+    if (vercd_json_bool(self->recipe, "urls")) {
+        g_clear_pointer(&self->staging, vercd_staging_free);
+        self->staging = vercd_staging_open(self->workshop, self->recipe, self->item,
+                                           self->only_copies, progress, error);
+        if (self->staging == NULL)
             return false;
+    } else {
+        json_object_foreach (json_object_get(self->recipe, "inputs"), alias, ref)
+            if (!open_input(self, alias, json_string_value(ref), progress, error))
+                return false;
+    }
     return self->state == NULL || vercd_make_folder(self->state, 0700, error);
 }
 
@@ -172,6 +187,7 @@ bool vercd_bench_close_inputs(VercdBench *self, GError **error)
         whole &= presenter->close(presenter->data, g_ptr_array_steal_index(self->leases, 0),
                                   whole ? error : NULL);
     json_object_clear(self->inputs);
+    g_clear_pointer(&self->staging, vercd_staging_free);
     g_clear_pointer(&self->built, g_free);
     return whole;
 }
@@ -238,6 +254,8 @@ static json_t *compose_environment(const VercdBench *self, const char *top)
         g_autofree char *variable = vercd_spec_variable("VERCD_IN_", name);
         set_path(env, variable, top, "in", name);
     }
+    if (self->staging != NULL)
+        json_object_update(env, vercd_staging_variables(self->staging));
     json_object_foreach (json_object_get(self->recipe, "params"), name, value) {
         g_autofree char *variable = vercd_spec_variable("VERCD_PARAM_", name);
         json_object_set(env, variable, value);
@@ -390,7 +408,12 @@ bool vercd_bench_run_recipe(VercdBench *self, void (*output)(const char *, size_
         if (!vercd_progress_add(progress, 0, error))
             return false;
     }
-    return ran || vercd_propagate(error, &problem);
+    if (!ran)
+        return vercd_propagate(error, &problem);
+    bool has_output = ending->status == 0 && !ending->timed_out &&
+                      vercd_json_int(self->workshop->ticket, "rank") == 0;
+    return self->staging == NULL ||
+           vercd_staging_finish(self->staging, has_output ? self->out : NULL, progress, error);
 }
 
 bool vercd_bench_judge(const VercdBench *self, const VercdEnding *ending, GError **error)

@@ -2,6 +2,7 @@
  * One thread at a time. */
 #pragma once
 #include "builders/journal.h"
+#include "builders/staging.h"
 #include "builders/supervise.h"
 
 typedef struct VercdBench VercdBench;
@@ -22,6 +23,9 @@ struct VercdBench {
     const char *item;
     const VercdBench *lender; /* see vercd_bench_open_to_lend */
     char *item_link;          /* the item's target, if it is a symlink that leads nowhere */
+    /* For a recipe with `urls`. */
+    VercdStaging *staging; /* while the inputs are open */
+    bool only_copies;      /* see vercd_staging_open; the caller may set it */
 };
 
 VercdBench *vercd_bench_new(const VercdWorkshop *workshop, json_t *recipe, json_t *terms,

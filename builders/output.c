@@ -57,20 +57,6 @@ typedef struct {
     uint32_t top;
 } View;
 
-/* As vercd_tree_resolve, but finds nothing outside the view. */
-static bool resolve(View view, uint32_t start, const char *path, VercdEntry *entry, GError **error)
-{
-    if (!vercd_tree_resolve(view.tree, start, path, entry, error))
-        return false;
-    g_auto(VercdEntry) above = {0};
-    uint32_t position = entry->position;
-    for (; view.top > 0 && position > view.top; position = above.parent)
-        if (!vercd_tree_at(view.tree, position, &above, VERCD_FETCH, error))
-            return false;
-    return view.top == 0 || position == view.top ||
-           vercd_fail(error, VERCD_ERROR_NOT_FOUND, "'%s' leads out of the item", path);
-}
-
 static bool graft_linked(Output *self, View view, const VercdEntry *entry, int depth,
                          VercdNode **copy, GError **error);
 
@@ -87,7 +73,8 @@ static bool graft(Output *self, View view, const VercdEntry *entry, int inside, 
     if (entry->type == VERCD_SYMLINK && entry->target[0] != '/' &&
         climbs_out(entry->target, inside - 1)) {
         g_autoptr(GError) problem = NULL;
-        if (resolve(view, entry->parent, entry->target, &other, &problem))
+        if (vercd_tree_resolve_within(view.tree, view.top, entry->parent, entry->target, &other,
+                                      &problem))
             return graft_linked(self, view, &other, depth, copy, error);
         if (!vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
             return vercd_propagate(error, &problem);
@@ -135,7 +122,7 @@ static bool graft_within(Output *self, View view, const char *path, int depth, V
                          GError **error)
 {
     g_auto(VercdEntry) entry = {0};
-    return resolve(view, view.top, path, &entry, error) &&
+    return vercd_tree_resolve_within(view.tree, view.top, view.top, path, &entry, error) &&
            graft_linked(self, view, &entry, depth, copy, error);
 }
 

@@ -27,7 +27,7 @@ bool vercd_recipe_build_key(VercdMeta *meta, const json_t *recipe, VercdHex *key
     g_autoptr(json_t) essence = json_pack("{s{}}", "inputs");
     vercd_json_copy(essence, recipe,
                     VERCD_KEYS("code", "folder", "run", "config", "params", "env", "fingerprint",
-                               "image", "fresh", "each"));
+                               "image", "fresh", "each", "urls"));
     vercd_json_copy(essence, json_object_get(recipe, "resources"), VERCD_KEYS("nodes"));
     const char *alias = NULL;
     json_t *ref = NULL;

@@ -75,7 +75,7 @@ bool vercd_run_read_output(VercdRun *self, GError **error)
     return problem == NULL || vercd_propagate(error, &problem);
 }
 
-static bool attempt(VercdRun *self, GError **error)
+static bool attempt_once(VercdRun *self, GError **error)
 {
     VercdBench *bench = self->bench;
     vercd_run_show(self, "preparing");
@@ -94,6 +94,23 @@ static bool attempt(VercdRun *self, GError **error)
         add_ending(self->report, &ending);
     return ran && vercd_bench_close_inputs(bench, error) &&
            vercd_bench_judge(bench, &ending, error) && vercd_run_read_output(self, error);
+}
+
+/* New logs may well arrive in a source while it is read in place. Checkpoints may stem from them.
+ */
+static bool attempt(VercdRun *self, GError **error)
+{
+    VercdBench *bench = self->bench;
+    for (;; bench->only_copies = true) {
+        g_autoptr(GError) problem = NULL;
+        if (attempt_once(self, &problem))
+            return true;
+        if (bench->staging == NULL || !vercd_error_is(problem, VERCD_ERROR_CHANGED) ||
+            !vercd_remove_tree(bench->state, NULL) || bench->only_copies)
+            return vercd_propagate(error, &problem);
+        vercd_journal_say(self->journal, "%s; starting again, on copies of its inputs",
+                          problem->message);
+    }
 }
 
 bool vercd_run_produce(VercdRun *self, GError **error)

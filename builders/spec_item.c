@@ -89,6 +89,11 @@ static bool read_lazy(const Field *field, GError **error)
     return read_flag(field, true, error);
 }
 
+static bool read_urls(const Field *field, GError **error)
+{
+    return read_flag(field, false, error);
+}
+
 static bool read_count(const Field *field, unsigned limit, GError **error)
 {
     guint64 count = 0;
@@ -491,6 +496,7 @@ static bool read_recipe(const Field *field, GError **error)
         {"retries", read_retries, true},
         {"resources", read_resources},
         {"each", read_text, true},
+        {"urls", read_urls, true},
         {"checks", read_checks},
         {"executor", read_executor, true},
         {"image", read_text, true},
