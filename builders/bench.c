@@ -3,6 +3,7 @@
 #include "base/spawn.h"
 #include "base/sync.h"
 #include "base/text.h"
+#include "builders/executor.h"
 #include "builders/items.h"
 #include "builders/recipe.h"
 #include "builders/sandbox.h"
@@ -336,7 +337,8 @@ static GPtrArray *prepare(VercdBench *self, const char *const *program, char **s
     json_decref(self->paths);
     self->paths = json_pack("{so so}", "top", vercd_json_message(top), "aliases", aliases);
     g_autofree char *vercd = vercd_own_program();
-    VercdSandbox sandbox = {self->workshop->hidden,
+    g_auto(GStrv) hidden = vercd_executor_hidden(self->workshop);
+    VercdSandbox sandbox = {(const char *const *)hidden,
                             self->top,
                             self->state,
                             vercd_json_string(self->terms, "checkout"),

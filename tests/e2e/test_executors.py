@@ -133,10 +133,10 @@ test $(wc -l <"$0.given") = 1 && echo '{}'
     assert not ticket["no_sandbox"] and command[-1].removesuffix("/ticket") in ticket["hidden"]
 
 
-def test_no_job_sees_the_tickets_of_another_executor(home, make_project, forgetful, tmp_path):
+@pytest.mark.parametrize("executor", ["local", "big"])
+def test_no_recipe_sees_an_executors_tickets(home, make_project, forgetful, tmp_path, executor):
     other = write_tree(tmp_path / "other", {"jobs/one/ticket": "hush", "seen": ""})
     with open(home.folder / "config/config.ini", "a") as config:
         config.write(f"[executor other]\ntype = slurm\nfolder = {other}\n")
-    home.register(make_project(model(f"find {other} -type f; {WRITE}", executor="big")))
-    log = output_of(home)
-    assert "seen" in log and "ticket" not in log
+    home.register(make_project(model(f"find {other} -type f; {WRITE}", executor=executor)))
+    assert output_of(home) == f"{other}/seen\n"
