@@ -370,8 +370,8 @@ static bool read_spec(VercdProject *self, GError **error)
         g_autofree char *shown = vercd_path_relative(full, start);
         if (text != NULL)
             return (self->spec = vercd_spec_parse(text, shown, self->folder, error)) != NULL;
-        if (!vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
-            return vercd_propagate(error, &problem);
+        if (!vercd_allow_absent(error, &problem))
+            return false;
         if (*self->folder == '\0')
             return vercd_fail(
                 error, VERCD_ERROR_NOT_FOUND,

@@ -76,8 +76,8 @@ static bool graft(Output *self, View view, const VercdEntry *entry, int inside, 
         if (vercd_tree_resolve_within(view.tree, view.top, entry->parent, entry->target, &other,
                                       &problem))
             return graft_linked(self, view, &other, depth, copy, error);
-        if (!vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
-            return vercd_propagate(error, &problem);
+        if (!vercd_allow_absent(error, &problem))
+            return false;
     }
     g_autoptr(VercdNode) node = self->is_counting ? NULL : vercd_node_new_stored(entry);
     VercdPositions children = {0};

@@ -129,7 +129,7 @@ static bool visit(Judge *self, Walk *walk, const char *ref, GError **error)
             enqueue(walk, input);
     /* Pins enter through sources; the version's own were verified with its outputs. */
     if (json_object_get(recipe, "tree") == NULL || strcmp(ref, self->ref) == 0 ||
-        !vercd_version_check_kept(version, NULL))
+        !vercd_version_is_kept(version))
         return true;
     g_autoptr(json_t) altered = vercd_verify_pins(self->meta, version, self->progress, error);
     return json_array_extend(walk->findings, altered) == 0;

@@ -223,9 +223,8 @@ static bool repack(Collection *self, const json_t *sparse, GError **error)
     g_autoptr(GError) problem = NULL;
     if (vercd_repack(self->meta, self->marks, sparse, self->progress, &problem))
         return true;
-    if (!vercd_error_is(problem, VERCD_ERROR_COLLECTED) &&
-        !vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
-        return vercd_propagate(error, &problem);
+    if (!vercd_error_is(problem, VERCD_ERROR_COLLECTED) && !vercd_allow_absent(error, &problem))
+        return false;
     vercd_progress_note(self->progress, "another 'vercd gc' got in first; the rest of the "
                                         "repacking is left to it");
     return true;
