@@ -20,12 +20,12 @@ static const char *guess(const char *name)
 {
     /* What other tools call the same things. */
     static const char *const SYNONYMS[][2] = {
-        {"list", "ls"},         {"run", "build"},          {"train", "build"},
-        {"repro", "build"},     {"rollback", "deprecate"}, {"release", "promote"},
-        {"rm", "delete"},       {"remove", "delete"},      {"info", "show"},
-        {"commit", "register"}, {"push", "register"},      {"pull", "prefetch"},
-        {"dag", "graph"},       {"cancel", "abort"},       {"version", "--version"},
-        {"-v", "--version"},    {"-V", "--version"},
+        {"umount", "unmount"},    {"list", "ls"},         {"run", "build"},
+        {"train", "build"},       {"repro", "build"},     {"rollback", "deprecate"},
+        {"release", "promote"},   {"rm", "delete"},       {"remove", "delete"},
+        {"info", "show"},         {"commit", "register"}, {"push", "register"},
+        {"pull", "prefetch"},     {"dag", "graph"},       {"cancel", "abort"},
+        {"version", "--version"}, {"-v", "--version"},    {"-V", "--version"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(SYNONYMS); i++)
         if (strcmp(name, SYNONYMS[i][0]) == 0)

@@ -83,3 +83,9 @@ def test_a_mistyped_option_is_answered_with_the_one_like_it(home):
     assert "did you mean --dry-run?" in home.refuses("gc", "--json", "--dryrun", status=2)
     assert "you mean" not in home.refuses("gc", "--frobnicate", status=2)
     assert "as in: vercd tag models/" in home.refuses("tag", status=2)
+
+
+def test_a_mistyped_or_foreign_command_is_answered_with_ours(home):
+    for typed, meant in (("regster", "register"), ("umount", "unmount"), ("rollback", "deprecate")):
+        assert f"did you mean 'vercd {meant}'?" in home.refuses(typed, status=2)
+    assert "'vercd --help' lists them" in home.refuses("frobnicate", status=2)
