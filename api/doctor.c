@@ -37,6 +37,7 @@ static char *check_sandbox(Patient *self, GError **error)
     g_autoptr(VercdWork) janitor = vercd_work_new("janitor", 1);
     VercdWorkshop workshop = {.nursery = nursery,
                               .janitor = janitor,
+                              .settings = self->settings,
                               .folder = self->scratch,
                               .hidden = (const char *[]){self->scratch, NULL},
                               .no_sandbox = self->settings->no_sandbox};
