@@ -9,6 +9,7 @@
 #include "meta/verify.h"
 #include "meta/version.h"
 
+#define NO_FILES "it has no files; a command must write them into $VERCD_OUT"
 #define SHOWN_FINDINGS 10
 
 typedef struct {
@@ -82,9 +83,12 @@ static bool judge_outputs(Judge *self, GError **error)
     else if (problem != NULL)
         return vercd_propagate(error, &problem);
     uint64_t files = tree ? vercd_tree_info(tree)->files : 0;
+    /* A selection may well be empty, but such a model must not be released for good. */
+    if (tree != NULL && files == 0 && g_str_has_prefix(self->ref, "models/"))
+        add_finding(findings, self->ref, NO_FILES);
     g_autofree char *fine =
         files > 0 ? g_strdup_printf("%s verified", vercd_format_count(files, "file").text)
-                  : g_strdup("it has no files; a command must write them into $VERCD_OUT");
+                  : g_strdup(NO_FILES);
     add_findings(self, "outputs", findings, fine);
     return true;
 }

@@ -66,7 +66,7 @@ def test_a_build_that_leaves_no_files_says_where_they_go(home, make_project):
     home.register(make_project(spec({"models/lost": "echo 1 > weights", "models/kept": WRITE})))
     assert "models/lost/v1 has no files" in home.run("build", "models/lost").stderr
     assert "warning" not in home.run("build", "models/kept").stderr
-    assert "it has no files" in home.run("validate", "models/lost").stdout
+    assert "it has no files" in home.run("validate", "models/lost", status=1).stdout
 
 
 def test_a_failed_build_gives_its_cause_once_and_says_that_a_fix_is_registered(home, make_project):
