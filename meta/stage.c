@@ -126,7 +126,7 @@ static bool note_item(const VercdStoreItem *item, void *data, GError **error)
     json_object_set_new(survey->folders, key,
                         json_pack("{sI sI ss*}", "mtime",
                                   (json_int_t)MAX(item->mtime, vercd_json_int(seen, "mtime")),
-                                  "bytes", (json_int_t)(item->size + vercd_json_int(seen, "bytes")),
+                                  "bytes", (json_int_t)item->size + vercd_json_int(seen, "bytes"),
                                   "tree", is_copy ? tree : NULL));
     return vercd_progress_add(survey->progress, 1, error);
 }
