@@ -159,7 +159,7 @@ static bool look_up(const Request *request, GError **error)
         return true;
     /* A name that the catalog lacks may yet be in the log. */
     if (request->wait == VERCD_LOCAL_ONLY && vercd_error_is(problem, VERCD_ERROR_NOT_FOUND))
-        problem->code = VERCD_ERROR_WOULD_FETCH;
+        return vercd_fail(error, VERCD_ERROR_WOULD_FETCH, "the store must be asked");
     return vercd_propagate(error, &problem);
 }
 
@@ -189,10 +189,10 @@ static bool read_link(const Request *request, GError **error)
 static bool list_names(const Request *request, GArray *snapshot, GError **error)
 {
     g_autofree char *prefix = prefix_of(request, error);
-    g_autoptr(json_t) records =
-        prefix ? vercd_catalog_list(vercd_meta_catalog(request->fs->meta),
-                                    table_listed_by(request->node), prefix, error)
-               : NULL;
+    if (prefix == NULL)
+        return false;
+    g_autoptr(json_t) records = vercd_catalog_list(vercd_meta_catalog(request->fs->meta),
+                                                   table_listed_by(request->node), prefix, error);
     size_t index = 0;
     json_t *record = NULL;
     json_array_foreach (records, index, record)

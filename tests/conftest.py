@@ -4,6 +4,7 @@ import copy
 import fcntl
 import os
 import pickle
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -11,6 +12,12 @@ from servers.hdfs import Hdfs
 from servers.minio import Minio
 
 pytest_plugins = ["sanitizers.reports"]
+
+
+def pytest_configure():
+    """A shell's background job ignores SIGINT, and so would the programs that tests interrupt."""
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,9 @@ import pytest
 from harness import VERCD, Home, mounts_below, run, snapshot
 from servers.common import REPOSITORY
 
+# Their time goes to training, and other tests put the same commands under the sanitizers.
+pytestmark = pytest.mark.sanitizer("none")
+
 NOBODY = 65534
 # As an ordinary user, with a /dev/fuse that all may use, as udev leaves it. The machine's own device
 # is not changed: this runs in a mount namespace of its own.

@@ -10,6 +10,9 @@ from building import PYTHON
 from harness import run, write_tree
 from servers.common import REPOSITORY
 
+# Their time goes to training, and other tests put the same commands under the sanitizers.
+pytestmark = pytest.mark.sanitizer("none")
+
 ARCHIVES = "/usr/share/datasets/fashion-mnist"
 RELEASE = "production/shop/classifier"
 PATIENT = {"timeout": 300}

@@ -77,7 +77,10 @@ def test_a_lost_pod_is_replaced_and_runs_in_the_image(site, make_project, gate):
     site.home.register(make_project(model(run, executor="big", image=IMAGE)))
     build = site.home.start(VERCD, "build", "models/m")
     gate.await_runs()
-    (pod,) = (pod for pod in site.cluster.list("pods") if pod["status"]["phase"] == "Running")
+    # The node reports a pod some time after it has started.
+    (pod,) = eventually(
+        lambda: [pod for pod in site.cluster.list("pods") if pod["status"]["phase"] == "Running"]
+    )
     container = pod["status"]["containerStatuses"][0]["containerID"].rpartition("/")[2]
     site.cluster.ctr("tasks", "kill", "--signal=KILL", container)
     gate.await_runs(2)
