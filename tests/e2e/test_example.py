@@ -11,9 +11,6 @@ import pytest
 from harness import VERCD, Home, mounts_below, run, snapshot
 from servers.common import REPOSITORY
 
-# Their time goes to training, and other tests put the same commands under the sanitizers.
-pytestmark = pytest.mark.sanitizer("none")
-
 NOBODY = 65534
 # As an ordinary user, with a /dev/fuse that all may use, as udev leaves it. The machine's own device
 # is not changed: this runs in a mount namespace of its own.
@@ -34,6 +31,7 @@ def check_demo_output(text):
     assert re.search(r"had (\d+) entries before that read, and has \1 now", text)
 
 
+@pytest.mark.sanitizer("none")
 def test_demo_prints_a_real_accuracy_and_leaves_the_users_home_alone(home, mount, env, tmp_path):
     demo = Home(tmp_path / "own/home", env)
     shutil.rmtree(tmp_path / "own")
@@ -49,6 +47,7 @@ def test_demo_prints_a_real_accuracy_and_leaves_the_users_home_alone(home, mount
 
 @pytest.mark.slow
 @pytest.mark.skipif(os.geteuid() != 0, reason="the other demo test ran as an ordinary user")
+@pytest.mark.sanitizer("none")
 def test_demo_works_for_an_ordinary_user(env):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
