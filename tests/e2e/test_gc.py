@@ -29,10 +29,10 @@ def read_afresh(make_home, ref, **env):
     return read_all(other.folder / "copy")
 
 
-def hold(remote, method, match, skip=0):
+def hold(remote, method, match, skip=0, most=None):
     """Keeps requests, from the one after skip, from the server until the event is set.
 
-    Their retries are held too. The event `held` says that the first has come.
+    Retries are held too, unless `most` limits how many are. The event `held` says that the first has come.
     """
     held, go, numbers = threading.Event(), threading.Event(), itertools.count()
 
@@ -42,7 +42,7 @@ def hold(remote, method, match, skip=0):
             go.wait(60)
         return exchange.forward()
 
-    remote.add(action, method, match)
+    remote.add(action, method, match, times=most and skip + most)
     return held, go
 
 
@@ -50,9 +50,7 @@ def finish(home, process):
     """On a slow machine a command may have been held past its deadline, and is then repeated."""
     said = process.communicate(timeout=60)[1]
     if process.returncode != 0:
-        assert re.search("no answer|no progress|timed out|may or may not", said, re.IGNORECASE), (
-            said
-        )
+        assert re.search("no answer in time|may or may not", said, re.IGNORECASE), said
         home.run(*process.args[1:])
 
 
@@ -235,7 +233,7 @@ def test_work_that_a_repack_overtakes_carries_on(make_home, remote, command, met
     replica = other.folder / "replica"
     operands = {"gc": [], "replicate": [second, replica], "pin": [second]}[command]
     match = remote.naming("objects") if method == "PUT" else BYTES
-    held, go = hold(remote, method, match, skip)
+    held, go = hold(remote, method, match, skip, most=1)
     slow = other.start(VERCD, command, *operands)
     assert held.wait(60)
     assert home.json("gc", "--min-age", "0")["repacked"]["objects"] == 1
